@@ -1,0 +1,1 @@
+"""Shows what a language model's thinking costs."""

@@ -1,0 +1,5 @@
+import sys
+
+from thinkmeter.cli import main
+
+sys.exit(main())

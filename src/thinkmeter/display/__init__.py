@@ -1,0 +1,1 @@
+"""How figures are shown to people: in a terminal and on a page."""
