@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 __all__ = ["Reply", "Request", "ToolCall", "Vendor"]
 
 KEY = "simulated"
-OPENAI = {"api_key": KEY, "base_url": "https://api.openai.com/v1"}
-ANTHROPIC = {"api_key": KEY, "base_url": "https://api.anthropic.com"}
+OPENAI: dict[str, Any] = {"api_key": KEY, "base_url": "https://api.openai.com/v1"}
+ANTHROPIC: dict[str, Any] = {"api_key": KEY, "base_url": "https://api.anthropic.com"}
 GEMINI_URL = "https://generativelanguage.googleapis.com"
-OLLAMA = {"host": "http://127.0.0.1:11434"}
+OLLAMA: dict[str, Any] = {"host": "http://127.0.0.1:11434"}
 ENDPOINTS: dict[str, tuple[Api, ModuleType]] = {
     "/chat/completions": ("chat", chat),
     "/responses": ("responses", responses),

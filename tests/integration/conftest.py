@@ -1,0 +1,1 @@
+from tests.integration.real_ollama import ollama_url  # noqa: F401
