@@ -1,0 +1,111 @@
+"""What the Prometheus and OpenTelemetry sinks share: choosing a record's labels, and capping them."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from thinkmeter.call import Call, Outcome
+from thinkmeter.errors import InputError
+from thinkmeter.sinks import metrics
+from thinkmeter.sinks.metrics import CALL_LABELS, METRICS, OVERFLOW, Labels, Metric, Observations
+
+MAX_LABEL_LENGTH = 200
+TAKEN_LABELS = {*CALL_LABELS, *(metric.label for metric in METRICS if metric.label), "job", "instance", "le"}
+
+# One lock for every total. A fork waits for it, so no child inherits it, or a library's lock under it, held.
+LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
+
+Row = Callable[[Observations, Observations, str | None], None]
+"""Records counts and samples under one label set; the last argument is a trace id, for exemplars."""
+
+
+class Store(Protocol):
+    """Where totals are kept. It outlives the sinks that write to it."""
+
+    def row(self, labels: Labels) -> Row: ...
+
+    def admits(self, labels: Labels, limit: int) -> bool: ...
+
+
+class LabelSets:
+    """The label sets in use, counted apart for each kind of record (that is, each tuple of label names)."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[tuple[str, ...], set[Labels]] = {}
+
+    def admits(self, labels: Labels, limit: int) -> bool:
+        known = self.like(labels)
+        if len(known) < limit:
+            known.add(labels)
+        return labels in known
+
+    def like(self, labels: Labels) -> set[Labels]:
+        return self._kinds.setdefault(next(zip(*labels, strict=True)), set())
+
+
+class MetricSink:
+    def __init__(self, store: Store, labels: Sequence[str], max_label_sets: int) -> None:
+        self._further = checked_labels(labels)
+        if not isinstance(max_label_sets, int) or max_label_sets < 1:
+            raise InputError(f"max_label_sets must be a whole number above 0, not {max_label_sets!r}")
+        self._store = store
+        self._limit = max_label_sets
+        self._call_labels = CALL_LABELS + self._further
+        self._rows: dict[tuple[str, ...], dict[tuple[str, ...], Row]] = {}
+        self._call_rows = self._rows[self._call_labels] = {}
+
+    def call(self, call: Call) -> None:
+        values: tuple[str, ...]
+        values = (call.provider, call.model or call.request_model or "", call.task or "", call.effort or "")
+        for name in self._further:
+            values += ((call.step if name == "step" else call.tags.get(name)) or "",)
+        with LOCK:
+            row = self._call_rows.get(values) or self._row(self._call_labels, values)
+            row(metrics.counts(call), metrics.samples(call), call.trace_id)
+
+    def outcome(self, outcome: Outcome) -> None:
+        with LOCK:
+            self._row(metrics.OUTCOMES.labels, (outcome.task or "",))(metrics.verdicts(outcome), [], None)
+
+    def task(self, name: str) -> None:
+        self._count(metrics.TASKS, name)
+
+    def internal_error(self, where: str) -> None:
+        self._count(metrics.INTERNAL_ERRORS, where)
+
+    def unmetered(self, provider: str, endpoint: str) -> None:
+        self._count(metrics.UNMETERED, provider, endpoint)
+
+    def _count(self, metric: Metric, *values: str) -> None:
+        with LOCK:
+            self._row(metric.labels, values)([(metric.series, 1)], [], None)
+
+    def _row(self, names: tuple[str, ...], values: tuple[str, ...]) -> Row:
+        rows = self._rows.setdefault(names, {})
+        if values not in rows:
+            values = tuple(map(_label_value, values))
+            if not self._store.admits(tuple(zip(names, values, strict=True)), self._limit):
+                values = (OVERFLOW,) * len(names)
+            if values not in rows:
+                rows[values] = self._store.row(tuple(zip(names, values, strict=True)))
+        return rows[values]
+
+
+def checked_labels(labels: Sequence[str]) -> tuple[str, ...]:
+    """The further labels that a user asked for, each once."""
+    names = (labels,) if isinstance(labels, str) else tuple(dict.fromkeys(labels))
+    for name in names:
+        if not isinstance(name, str) or not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
+            raise InputError(f"{name!r} cannot be a metric label: use letters, digits and underscores")
+        if name in TAKEN_LABELS:
+            raise InputError(f"{name!r} cannot be a further metric label: it is one already")
+    return names
+
+
+def _label_value(value: object) -> str:
+    # One lone surrogate would fail every scrape from then on.
+    return str(value)[:MAX_LABEL_LENGTH].encode(errors="replace").decode()

@@ -1,0 +1,134 @@
+"""Metrics for Prometheus to scrape.
+
+Totals are plain numbers that become samples only at a scrape, which costs a call a fraction of what
+prometheus_client's own counters and histograms do.
+"""
+
+import time
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import prometheus_client
+from prometheus_client import REGISTRY, CollectorRegistry
+from prometheus_client.core import Exemplar, GaugeMetricFamily
+from prometheus_client.core import Metric as Family
+
+from thinkmeter.sinks import prometheus_workers
+from thinkmeter.sinks.metric_sink import LOCK, LabelSets, MetricSink, Row, Store
+from thinkmeter.sinks.metrics import (
+    DEFAULT_MAX_LABEL_SETS,
+    METRICS,
+    START_TIME,
+    START_TIME_SUMMARY,
+    Labels,
+    Metric,
+    Observations,
+    Series,
+)
+
+if TYPE_CHECKING:
+    from wsgiref.simple_server import WSGIServer
+
+_stores: WeakKeyDictionary[CollectorRegistry, Store] = WeakKeyDictionary()
+
+
+class PrometheusSink(MetricSink):
+    """Sinks on the same registry add to the same totals."""
+
+    def __init__(
+        self,
+        registry: CollectorRegistry | None = None,
+        labels: Sequence[str] = (),
+        max_label_sets: int = DEFAULT_MAX_LABEL_SETS,
+    ) -> None:
+        registry = REGISTRY if registry is None else registry
+        with LOCK:
+            if registry not in _stores:
+                kind = prometheus_workers.SharedFiles if prometheus_workers.enabled() else Collector
+                _stores[registry] = kind(registry)
+        super().__init__(_stores[registry], labels, max_label_sets)
+
+
+def serve(port: int, addr: str = "127.0.0.1", registry: CollectorRegistry | None = None) -> "WSGIServer":
+    """Serve /metrics from a daemon thread."""
+    if registry is None or registry is REGISTRY:
+        registry = prometheus_workers.every_worker() if prometheus_workers.enabled() else REGISTRY
+    server, _ = prometheus_client.start_http_server(port, addr, registry)
+    return server
+
+
+class Histogram:
+    __slots__ = ("bounds", "counts", "exemplars", "total")
+
+    def __init__(self, bounds: tuple[float, ...]) -> None:
+        self.bounds = bounds
+        self.counts = [0] * (len(bounds) + 1)
+        self.exemplars: list[tuple[str, float, float] | None] = [None] * len(self.counts)
+        self.total = 0.0
+
+    def add_to(self, family: Family, labels: dict[str, str]) -> None:
+        with LOCK:
+            counts, total = list(accumulate(self.counts)), self.total
+        for bound, count, seen in zip((*map(float, self.bounds), "+Inf"), counts, self.exemplars, strict=True):
+            exemplar = Exemplar({"trace_id": seen[0]}, seen[1], seen[2]) if seen else None
+            family.add_sample(f"{family.name}_bucket", {**labels, "le": str(bound)}, count, exemplar=exemplar)
+        family.add_sample(f"{family.name}_count", labels, counts[-1])
+        family.add_sample(f"{family.name}_sum", labels, total)
+
+
+class Totals:
+    """The counters and histograms of one label set."""
+
+    def __init__(self) -> None:
+        self.counters: defaultdict[Series, float] = defaultdict(float)
+        self.histograms: dict[Series, Histogram] = {}
+
+    def record(self, counts: Observations, samples: Observations, trace_id: str | None) -> None:
+        counters, histograms, now = self.counters, self.histograms, time.time()
+        for series, value in counts:
+            counters[series] += value
+        for series, value in samples:
+            histogram = histograms.get(series) or histograms.setdefault(series, Histogram(series.metric.buckets))
+            bucket = bisect_left(histogram.bounds, value)
+            histogram.counts[bucket] += 1
+            histogram.total += value
+            if trace_id:
+                histogram.exemplars[bucket] = (trace_id, value, now)
+
+
+class Collector(LabelSets):
+    """The totals of one process, as one registry shows them."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        super().__init__()
+        self._started = time.time()
+        self._totals: defaultdict[Labels, Totals] = defaultdict(Totals)
+        registry.register(self)
+
+    def row(self, labels: Labels) -> Row:
+        return self._totals[labels].record
+
+    def describe(self) -> Iterator[Family]:
+        yield from map(_family, METRICS)
+        yield GaugeMetricFamily(START_TIME, START_TIME_SUMMARY, self._started)
+
+    def collect(self) -> Iterator[Family]:
+        *families, start_time = self.describe()
+        family_of = dict(zip(METRICS, families, strict=True))
+        with LOCK:
+            rows = [(labels, dict(row.counters), dict(row.histograms)) for labels, row in self._totals.items()]
+        for labels, counters, histograms in rows:
+            for series, value in counters.items():
+                family_of[series.metric].add_sample(series.metric.name, dict(labels + series.labels), value)
+            for series, histogram in histograms.items():
+                histogram.add_to(family_of[series.metric], dict(labels))
+        yield from families
+        yield start_time
+
+
+def _family(metric: Metric) -> Family:
+    return Family(metric.name.removesuffix("_total"), metric.summary, "histogram" if metric.buckets else "counter")

@@ -1,0 +1,104 @@
+"""Totals that several worker processes share, through the files of PROMETHEUS_MULTIPROC_DIR."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, values
+from prometheus_client.core import Metric as Family
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from thinkmeter.errors import InputError
+from thinkmeter.sinks.metric_sink import LOCK, LabelSets, Row
+from thinkmeter.sinks.metrics import START_TIME, START_TIME_SUMMARY, Labels, Observations, Series
+
+
+def enabled() -> bool:
+    """Whether the variable was set when prometheus_client was imported, which is when it decides."""
+    return values.ValueClass is not values.MutexValue
+
+
+def every_worker() -> CollectorRegistry:
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return registry
+
+
+class SharedFiles:
+    """Writes this worker's totals, and shows those of all workers on the registry."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self.admits = _roster().admits
+        if registry is REGISTRY or not any(family.name == START_TIME for family in registry.collect()):
+            registry.register(self)
+
+    def row(self, labels: Labels) -> Row:
+        def record(counts: Observations, samples: Observations, trace_id: str | None) -> None:
+            for series, value in counts + samples:  # the files have no room for exemplars
+                _writer(series, labels)(value)
+
+        return record
+
+    def describe(self) -> list[Family]:
+        return []
+
+    def collect(self) -> Iterator[Family]:
+        return (family for family in every_worker().collect() if family.name.startswith("thinkmeter_"))
+
+
+@cache  # two objects on one slot of a file would overwrite each other's totals
+def _writer(series: Series, labels: Labels) -> Callable[[float], None]:
+    metric, named = series.metric, dict(labels + series.labels)
+    if metric.buckets:
+        histogram = Histogram(metric.name, metric.summary, named, registry=None, buckets=metric.buckets)
+        return histogram.labels(**named).observe
+    return Counter(metric.name, metric.summary, named, registry=None).labels(**named).inc
+
+
+class Roster:
+    """What the workers must agree on: when counting began, and which label sets came first.
+
+    The totals of a recycled worker stay in the directory, so a cap for each worker would be no cap at all.
+    Every worker appends to one file, and reads the same lines in the same order.
+    """
+
+    def __init__(self, directory: Path) -> None:
+        self._path = directory / "thinkmeter.roster"
+        self._read_up_to = 0
+        self._sets = LabelSets()
+        if not any(directory.glob("gauge_max_*.db")):  # left over from totals that have since been removed
+            self._path.unlink(missing_ok=True)
+        # The highest value stands, because a forked worker's copy of a gauge starts at zero.
+        start_time = Gauge(START_TIME, START_TIME_SUMMARY, registry=None, multiprocess_mode="max")
+        with self._path.open("a+") as file:
+            if file.tell() == 0:
+                print(time.time(), file=file, flush=True)
+            file.seek(0)
+            start_time.set(float(file.readline()))
+
+    def admits(self, labels: Labels, limit: int) -> bool:
+        known = self._sets.like(labels)
+        if labels not in known and len(known) < limit:
+            with self._path.open("ab+") as file:
+                file.write(json.dumps(labels).encode() + b"\n")
+                file.flush()
+                end = file.tell()
+                file.seek(self._read_up_to)
+                lines = file.read(max(end - self._read_up_to, 0)).splitlines()
+                self._read_up_to = end
+            for line in lines:
+                if line.startswith(b"["):
+                    self._sets.admits(tuple(map(tuple, json.loads(line))), limit)
+        return self._sets.admits(labels, limit)
+
+
+@cache
+def _roster() -> Roster:
+    directory = os.environ.get("PROMETHEUS_MULTIPROC_DIR", "")
+    if not directory or not Path(directory).is_dir():
+        raise InputError(f"PROMETHEUS_MULTIPROC_DIR must name a directory, not {directory!r}")
+    with LOCK:
+        return Roster(Path(directory))
