@@ -1,0 +1,83 @@
+"""Asking for usage on an OpenAI-style stream that did not, since hidden thinking cannot be estimated."""
+
+import copy
+import weakref
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from thinkmeter import settings
+from thinkmeter.clients.providers import Site
+from thinkmeter.clients.relay import first_of
+from thinkmeter.clients.tap import Tap
+from thinkmeter.wire.openai_chat import ChatReader
+from thinkmeter.wire.request import section
+from thinkmeter.wire.usage_chunk import UsageChunkFilter
+
+SURE_TO_ACCEPT = {"openai", "ollama"}
+NOT_ASKED = {  # Mistral rejects the option; all of them send usage without it
+    *("mistral_ai", "openrouter", "groq", "deepseek", "together", "cerebras", "perplexity", "fireworks", "zai")
+}
+RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
+MAX_REMEMBERED_HOSTS = 1000
+
+_rejecting: set[Site] = set()
+
+
+def asking(tap: Tap, options: Any) -> Any | None:
+    """The request's options with `include_usage`, or `None` if it must go as it is."""
+    site = tap.flight.site
+    if not (tap.flight.request.stream and isinstance(tap.reader, ChatReader) and settings.current().include_usage):
+        return None
+    if site.provider in NOT_ASKED or site in _rejecting or RAW_RESPONSE_HEADER in section(options.headers):
+        return None
+    extra = dict(options.extra_json or {})
+    given = section(extra.get("stream_options", section(options.json_data).get("stream_options")))
+    if isinstance(given.get("include_usage"), bool):
+        return None
+    changed = copy.copy(options)
+    changed.extra_json = extra | {"stream_options": {**given, "include_usage": True}}
+    return changed
+
+
+def may_be_the_cause(tap: Tap, error: Exception) -> bool:
+    return getattr(error, "status_code", None) in (400, 422) and tap.flight.site.provider not in SURE_TO_ACCEPT
+
+
+def remember_rejection(tap: Tap) -> None:
+    if len(_rejecting) < MAX_REMEMBERED_HOSTS:
+        _rejecting.add(tap.flight.site)
+
+
+def hide_usage_chunk(response: Any) -> None:
+    """The chunk has no choices, which breaks callers that read `choices[0]`."""
+    reference = weakref.ref(response)  # so that a dropped response is still freed at once
+
+    def stock() -> Any:
+        response = reference()
+        del response.iter_bytes, response.aiter_bytes  # type: ignore[union-attr]
+        return response
+
+    response.iter_bytes = lambda *args, **kwargs: _filtered(stock().iter_bytes(*args, **kwargs))
+    response.aiter_bytes = lambda *args, **kwargs: _async_filtered(stock().aiter_bytes(*args, **kwargs))
+
+
+def _filtered(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    usage_filter = UsageChunkFilter()
+    yield from filter(None, map(usage_filter.feed, chunks))
+    if rest := usage_filter.flush():
+        yield rest
+
+
+async def _async_filtered(chunks: Any) -> AsyncIterator[bytes]:
+    usage_filter = UsageChunkFilter()
+    try:
+        following = first_of(chunks)
+        while True:
+            if kept := usage_filter.feed(await following):
+                yield kept
+            following = anext(chunks)
+    except StopAsyncIteration:
+        if rest := usage_filter.flush():
+            yield rest
+    finally:
+        await chunks.aclose()

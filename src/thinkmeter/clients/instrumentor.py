@@ -1,0 +1,14 @@
+"""The entry point through which `opentelemetry-instrument` turns the meter on."""
+
+from thinkmeter.clients import switches
+
+
+class Instrumentor:
+    def instrument(self, **_: object) -> None:
+        switches.instrument()
+
+    def uninstrument(self, **_: object) -> None:
+        switches.uninstrument()
+
+    def instrumentation_dependencies(self) -> tuple[str, ...]:
+        return ()

@@ -1,0 +1,92 @@
+"""The ollama SDK. Its `_request` builds each result as `cls(**parsed)`, so the tap stands in for `cls`."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+from thinkmeter import faults
+from thinkmeter.clients.hooks import Args, Kwargs, hook, mark_of
+from thinkmeter.clients.providers import site_at
+from thinkmeter.clients.relay import async_relay, first_of, relay
+from thinkmeter.clients.start import start_tap
+from thinkmeter.clients.tap import Tap, untapped
+from thinkmeter.wire.request import section
+
+MODULE = "ollama._client"
+
+
+def holder(module: ModuleType, client: object) -> object | None:
+    return client if isinstance(client, module.Client | module.AsyncClient) else None
+
+
+def install(module: ModuleType) -> None:
+    hook(module.Client, "_request", _request)
+    hook(module.AsyncClient, "_request", _async_request)
+
+
+def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
+    def stream() -> Iterator[Any]:  # nothing is sent until it is iterated
+        tap = _start(client, args, kwargs)
+        parts = wrapped(*_tapped(tap, args), **kwargs)
+        yield from relay(parts, tap, _already_read) if tap else parts
+
+    if mark_of(client) is None:
+        return wrapped(*args, **kwargs)
+    if kwargs.get("stream"):
+        return stream()
+    with _start(client, args, kwargs) or untapped() as tap:
+        return wrapped(*_tapped(tap, args), **kwargs)
+
+
+async def _async_request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
+    async def stream() -> AsyncIterator[Any]:
+        tap = _start(client, args, kwargs)
+        parts = await wrapped(*_tapped(tap, args), **kwargs)
+        parts = async_relay(parts, tap, _already_read) if tap else parts
+        try:
+            yield await first_of(parts)
+            async for part in parts:
+                yield part
+        except StopAsyncIteration:
+            return
+        finally:
+            await parts.aclose()
+
+    if mark_of(client) is None:
+        return await wrapped(*args, **kwargs)
+    if kwargs.get("stream"):
+        return stream()
+    with _start(client, args, kwargs) or untapped() as tap:
+        return await wrapped(*_tapped(tap, args), **kwargs)
+
+
+def _start(client: Any, args: Args, kwargs: Kwargs) -> Tap | None:
+    try:
+        _, method, path = args
+        site, params = site_at(str(client._client.base_url))._replace(provider="ollama"), section(kwargs.get("json"))
+        if tap := start_tap(client, mark_of(client) or {}, site, method, path, params):
+            tap.attempt(params)
+            if kwargs.get("stream"):
+                tap.watch()
+    except Exception:
+        faults.report("tap")
+        return None
+    return tap
+
+
+def _tapped(tap: Tap | None, args: Args) -> Args:
+    if tap is None:
+        return args
+
+    def build(**parsed: Any) -> Any:
+        tap.answer()
+        tap.read_parsed(parsed)
+        if not tap.flight.request.stream:
+            tap.end()
+        return args[0](**parsed)
+
+    return (build, *args[1:])
+
+
+def _already_read(part: object) -> None:
+    return

@@ -1,0 +1,155 @@
+"""The bundled prices: the data of the genai-prices package, as `Rates`."""
+
+import gc
+import ipaddress
+import re
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any
+
+from thinkmeter.call import Usage
+from thinkmeter.pricing.rates import Rates
+
+if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
+    from genai_prices.types import ModelInfo, Provider
+
+PRICE_KEYS = {
+    "input": "input_mtok",
+    "output": "output_mtok",
+    "cached": "cache_read_mtok",
+    "cache_write": "cache_write_mtok",
+    "cache_write_1h": "cache_write_1h_mtok",
+    "reasoning": "output_reasoning_mtok",
+    **{f"{side}_{m}": f"{side}_{m}_mtok" for side in ("input", "output") for m in ("audio", "image", "video")},
+    **{f"cached_{medium}": f"cache_{medium}_read_mtok" for medium in ("audio", "image", "video")},
+    "web_search": "web_searches_kcount",
+    "file_search": "storage_searches_kcount",
+    "request": "requests_kcount",
+}
+DATA_IDS = {  # where OpenTelemetry's name for a provider is not the data's
+    "azure.ai.openai": "azure",
+    "azure.ai.inference": "azure",
+    "aws.bedrock": "aws",
+    "gcp.gemini": "google",
+    "gcp.vertex_ai": "google",
+    "gcp.gen_ai": "google",
+    "mistral_ai": "mistral",
+    "moonshot_ai": "moonshotai",
+    "x_ai": "x-ai",
+}
+MAKERS = {  # models whose weights are not public, so that any gateway pays their maker for them
+    "openai": re.compile(r"gpt-(?!oss)\d|o\d(-|$)|chatgpt-|text-embedding-(3|ada)"),
+    "anthropic": re.compile(r"claude-"),
+    "google": re.compile(r"gemini-"),
+}
+PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".svc", ".home.arpa", ".ts.net")
+
+
+class Bundled:
+    """One version of the data."""
+
+    def __init__(self, snapshot: "DataSnapshot") -> None:
+        from genai_prices import __version__
+
+        self.snapshot = snapshot
+        fetched = f", updated {snapshot.timestamp:%Y-%m-%d}" if snapshot.from_auto_update else ""
+        self.name = f"genai-prices {__version__}{fetched}"
+        self._providers = {provider.id: provider for provider in snapshot.providers}
+        self._urls = [(re.compile(provider.api_pattern), provider.id) for provider in snapshot.providers]
+        self.tier_starts = {
+            tier.start
+            for provider in snapshot.providers
+            for model in provider.models
+            for prices in _all_prices(model)
+            for price in vars(prices).values()
+            for tier in getattr(price, "tiers", ())
+        }
+
+    def provider_at(self, url: str) -> str | None:
+        found = next((name for pattern, name in self._urls if pattern.match(url)), None)
+        return next((name for name, data_id in DATA_IDS.items() if data_id == found), found)
+
+    def knows(self, provider: str) -> bool:
+        return DATA_IDS.get(provider, provider) in self._providers
+
+    def maker_of(self, model: str) -> str | None:
+        name = model.rpartition("/")[2].lower()
+        return next((maker for maker, pattern in MAKERS.items() if pattern.match(name)), None)
+
+    def rates(self, provider: str, usage: Usage, at: datetime, *, any_host: bool = False) -> Rates | None:
+        """The list price. A local host has none, unless `any_host`: it can give its models any name."""
+        name, seller = usage.model.removeprefix("models/"), self._providers.get(DATA_IDS.get(provider, provider))
+        if seller is None and (any_host or not is_local(provider)):
+            name, seller = name.rpartition("/")[2], self._providers.get(self.maker_of(name) or "")
+        model = seller and seller.find_model(name, all_providers=self.snapshot.providers)
+        if seller is None or model is None:
+            return None
+        prices = vars(model.get_prices(at, _price_context(seller, model, usage)))
+        given = {ours: _at_size(prices[key], usage) for ours, key in PRICE_KEYS.items() if prices.get(key) is not None}
+        if not given and any(price is not None for price in prices.values()):  # sold by the minute or the page
+            return None
+        rates: dict[str, Any] = {"input": 0.0, "output": 0.0} | given
+        return Rates(**rates, source=f"{self.name}: {seller.id}/{model.id}", since=_in_force_since(model, at))
+
+
+_current: Bundled | None = None
+
+
+def current() -> Bundled:
+    """The data in force, which `genai_prices.UpdatePrices` may replace. The first call loads it."""
+    global _current
+    _current = _current or _load()
+    if (snapshot := _get_snapshot()) is not _current.snapshot:
+        _current = Bundled(snapshot)
+    return _current
+
+
+def _load() -> Bundled:
+    global _get_snapshot
+    collecting = gc.isenabled()
+    gc.disable()  # the data is some 50,000 objects and no garbage: collections would take half of the time
+    try:
+        from genai_prices.data_snapshot import get_snapshot
+
+        _get_snapshot = get_snapshot
+        return Bundled(get_snapshot())
+    finally:
+        if collecting:
+            gc.enable()
+
+
+_get_snapshot: Any = None
+
+
+def is_local(host: str) -> bool:
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(PRIVATE_SUFFIXES)
+
+
+def _price_context(seller: "Provider", model: "ModelInfo", usage: Usage) -> dict[str, str]:
+    context = {"processing": "batch"} if usage.batch or usage.service_tier == "batch" else {}
+    # A reseller passes on the maker's batch discount, but has tiers of its own.
+    if any(model is own for own in seller.models):
+        context |= {
+            key: value for key, value in (("service_tier", usage.service_tier), ("speed", usage.speed)) if value
+        }
+    return context
+
+
+def _at_size(price: Any, usage: Usage) -> float:
+    """A long-context tier reprices the whole request."""
+    reached = [tier.price for tier in getattr(price, "tiers", ()) if usage.input_tokens > tier.start]
+    return float(reached[-1] if reached else getattr(price, "base", price))
+
+
+def _all_prices(model: "ModelInfo") -> list[Any]:
+    periods = [period.prices for period in model.prices] if isinstance(model.prices, list) else [model.prices]
+    return periods + [variant.prices for variant in model.price_variants or ()]
+
+
+def _in_force_since(model: "ModelInfo", at: datetime) -> date | None:
+    periods = model.prices if isinstance(model.prices, list) else []
+    starts = [getattr(period.constraint, "start_date", None) for period in periods]
+    return max((start for start in starts if start and start <= at.date()), default=None)

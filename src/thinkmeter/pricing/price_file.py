@@ -1,0 +1,132 @@
+"""Reading and checking the user's prices: a TOML file, or a mapping of the same shape."""
+
+import difflib
+import math
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from thinkmeter.errors import InputError
+from thinkmeter.pricing.rates import RATE_NAMES
+
+MAX_FILE_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    pattern: str
+    rates: dict[str, float]
+    above: dict[int, dict[str, float]]
+    provider: str | None
+    service_tier: str | None
+    since: date | None
+
+
+@dataclass(frozen=True)
+class PriceFile:
+    name: str = ""
+    entries: list[Entry] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    discounts: dict[str, float] = field(default_factory=dict)
+    same_as: dict[str, str] = field(default_factory=dict)
+
+
+def read(source: str | os.PathLike[str] | Mapping[str, Any]) -> PriceFile:
+    name = "the price mapping" if isinstance(source, Mapping) else os.fspath(source)
+    try:
+        return _parse(name, source if isinstance(source, Mapping) else _load(Path(source).expanduser()))
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _load(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"a price file may be {MAX_FILE_BYTES >> 20} MiB at most")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"not valid TOML in UTF-8: {error}") from None
+
+
+def _parse(name: str, document: object) -> PriceFile:
+    top = _table(document, "the top level", ("models", "aliases", "providers"))
+    prices = PriceFile(name)
+    for pattern, given in _table(top.get("models", {}), "models").items():
+        entries = [_entry(pattern, entry) for entry in (given if isinstance(given, list) else [given])]
+        if len({(entry.provider, entry.service_tier, entry.since) for entry in entries}) < len(entries):
+            raise ValueError(f'model "{pattern}": two entries have the same provider, service_tier and from')
+        prices.entries.extend(entries)
+    for alias, model in _table(top.get("aliases", {}), "aliases").items():
+        prices.aliases[alias] = _name(model, f'alias "{alias}"')
+    for provider, given in _table(top.get("providers", {}), "providers").items():
+        where = f'provider "{provider}"'
+        terms = _table(given, where, ("discount", "same_as"))
+        if "same_as" in terms:
+            prices.same_as[provider] = _name(terms["same_as"], f"{where}: same_as")
+        prices.discounts[provider] = _rate(terms.get("discount", 0), f"{where}: discount")
+        if prices.discounts[provider] > 1:
+            raise ValueError(f"{where}: discount is a share, such as 0.15 for 15% off, not {terms['discount']}")
+    return prices
+
+
+def _entry(pattern: str, given: object) -> Entry:
+    where = f'model "{pattern}"'
+    keys = _table(given, where, (*RATE_NAMES, "provider", "service_tier", "from", "above"))
+    above = {}
+    for size, rates in _table(keys.get("above", {}), f"{where}: above").items():
+        if not size.replace("_", "").isdecimal():
+            raise ValueError(f'{where}: above takes a number of input tokens, such as above.200000, not "{size}"')
+        above[int(size)] = _rates(_table(rates, f"{where}: above.{size}", RATE_NAMES), f"{where}: above.{size}")
+    provider, tier = (
+        _name(keys[key], f"{where}: {key}") if key in keys else None for key in ("provider", "service_tier")
+    )
+    since = _date(keys["from"], f"{where}: from") if "from" in keys else None
+    return Entry(pattern, _rates(keys, where), above, provider, tier, since)
+
+
+def _table(value: object, where: str, allowed: Collection[str] | None = None) -> dict[str, Any]:
+    """The table with its keys in lower case."""
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{where} must be a table, not {value!r}")
+    table = {str(key).strip().lower(): item for key, item in value.items()}
+    if len(table) < len(value):
+        raise ValueError(f"{where}: two keys differ only in letter case")
+    for key, item in table.items():
+        if allowed is not None and key not in allowed:
+            close = difflib.get_close_matches(key, allowed, n=1)
+            hint = f'did you mean "{close[0]}"?' if close else f"the keys are {', '.join(allowed)}"
+            if isinstance(item, Mapping) and not close:
+                hint = 'a model is written [models."gpt-4.1"], and any name with a dot needs its quotes'
+            raise ValueError(f'{where}: unknown key "{key}"; {hint}')
+    return table
+
+
+def _rates(keys: Mapping[str, Any], where: str) -> dict[str, float]:
+    if "input" not in keys:
+        raise ValueError(f'{where}: the key "input" is missing')
+    return {name: _rate(keys[name], f"{where}: {name}") for name in RATE_NAMES if name in keys}
+
+
+def _rate(value: Any, where: str) -> float:
+    if isinstance(value, bool) or not hasattr(value, "__float__") or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{where} must be a number, 0 or more, not {value!r}")
+    return float(value)
+
+
+def _name(value: object, where: str) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"{where} must be a name in quotes, not {value!r}")
+    return value.strip().lower()
+
+
+def _date(value: object, where: str) -> date:
+    try:
+        return datetime.fromisoformat(str(value)).date()
+    except ValueError:
+        raise ValueError(f"{where} must be a date such as 2026-07-01, not {value!r}") from None

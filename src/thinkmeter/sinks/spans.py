@@ -1,0 +1,84 @@
+"""One OpenTelemetry span per call, named by the GenAI conventions. See docs/spans.md."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanKind, StatusCode, TracerProvider
+
+from thinkmeter.call import Call, Usage
+
+CONVENTIONAL = {
+    "model": "gen_ai.response.model",
+    "response_id": "gen_ai.response.id",
+    "stream": "gen_ai.request.stream",
+    "max_tokens": "gen_ai.request.max_tokens",
+    "effort": "gen_ai.request.reasoning.level",
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "cached_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write_tokens": "gen_ai.usage.cache_write.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
+    "error": "error.type",
+}
+CARRIED_OTHERWISE = {
+    *("started_at", "duration_s", "trace_id", "provider", "operation", "request_model"),
+    *("finish_reason", "billing", "cost_parts", "tags"),
+}
+ATTRIBUTES = {
+    field: CONVENTIONAL.get(field, f"thinkmeter.{field}")
+    for field in Call.__struct_fields__
+    if field not in CARRIED_OTHERWISE
+}
+_NAMES = tuple(ATTRIBUTES.values())
+_values = attrgetter(*ATTRIBUTES)
+_billing_details = attrgetter(*Usage.__struct_fields__[Usage.__struct_fields__.index("speed") :])
+
+
+class Spans:
+    def __init__(self, provider: TracerProvider | None) -> None:
+        self._provider = provider
+        self._tracer = trace.get_tracer("thinkmeter", tracer_provider=provider)  # follows a global one set later
+
+    @property
+    def provider(self) -> TracerProvider:
+        return self._provider or trace.get_tracer_provider()
+
+    def start(
+        self, operation: str, provider: str, model: str | None, host: str, port: int, parent: Context, start_ns: int
+    ) -> Span:
+        """Begin a span with the attributes that samplers look at."""
+        attributes: dict[str, str | int] = {
+            "gen_ai.operation.name": operation,
+            "gen_ai.provider.name": provider,
+            "server.address": host,
+            "server.port": port,
+        }
+        if model:
+            attributes["gen_ai.request.model"] = model
+        name = f"{operation} {model}" if model else operation
+        return self._tracer.start_span(name, parent, SpanKind.CLIENT, attributes, start_time=start_ns)
+
+
+def end(span: Span, call: Call, end_ns: int, finish_reasons: Sequence[str], further: dict[str, Any]) -> None:
+    if span.is_recording():
+        attributes = {
+            name: value
+            for name, value in zip(_NAMES, _values(call), strict=True)
+            if value is not None and value is not False
+        }
+        if finish_reasons or call.error or call.interrupted:
+            attributes["gen_ai.response.finish_reasons"] = finish_reasons or ["error" if call.error else "interrupted"]
+        if call.provider == "openai" and call.service_tier:
+            attributes["openai.response.service_tier"] = attributes.pop(ATTRIBUTES["service_tier"])
+        if call.billing and (len(call.billing) > 1 or any(_billing_details(call.billing[0]))):
+            attributes["thinkmeter.billing"] = msgspec.json.encode(call.billing).decode()
+        for tag, value in call.tags.items():
+            attributes[f"thinkmeter.tags.{tag}"] = value
+        span.set_attributes(attributes | further)
+        if call.error:
+            span.set_status(StatusCode.ERROR)
+    span.end(end_ns)

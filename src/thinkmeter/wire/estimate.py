@@ -1,0 +1,100 @@
+"""From what a reader saw to a bill whose parts add up, with estimates where the vendor gave no count."""
+
+import re
+from collections.abc import Callable
+from math import ceil
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from thinkmeter.call import Source, Usage
+from thinkmeter.wire.output import Output
+from thinkmeter.wire.reader import Reader
+from thinkmeter.wire.tokens import PER_TOKEN, tokens_in_request
+
+TOOL_CALL_TOKENS = 25  # the markup around a call's name and arguments
+END_OF_ANSWER_TOKENS = 3
+MAX_STRETCH = 1.5  # no tokenizer needs more tokens than this many times the estimate
+SUMMARY_STRETCH = 1.25  # Claude's tokenizer, for one, needs this many
+ORDINARY_BYTES_PER_TOKEN = (2, 8)
+_MEDIA = re.compile(
+    rb'"(?:images?|image_url|input_(?:image|audio|file)|audio|video|document|file|(?:inline|file)Data)"'
+)
+
+
+def settle(
+    reader: Reader[Any], sent: Callable[[], bytes], cut_short: bool, *, failed: bool
+) -> tuple[tuple[Usage, ...], Source, Source] | None:
+    """The lines of the bill, where their totals come from, and where the thinking count does."""
+    output, model = reader.output, reader.model or reader.request.model or ""
+    usage = reader.usage(model)
+    if usage is None and not output.started and (failed or not reader.request.stream):
+        return None  # nothing to estimate from
+    usage_source: Source = "reported"
+    if usage is None or reader.usage_is_interim or (cut_short and not reader.finished):
+        usage = _at_least(usage or Usage(model, service_tier=reader.service_tier), output, sent)
+        usage_source = "estimated"
+    reasoning_source = usage_source
+    # A count of 0 beside thinking that can be read is a placeholder (Ollama, LiteLLM).
+    if not usage.reasoning_tokens and (output.showed_thinking if reader.counted_reasoning else output.thought):
+        usage = replace(usage, reasoning_tokens=_thinking_part(usage.output_tokens, output))
+        reasoning_source = "estimated"
+    return (_consistent(usage), *map(_consistent, reader.further_usage(model))), usage_source, reasoning_source
+
+
+def added_input(
+    reader: Reader[Any], input_tokens: int, request_bytes: int, sent: Callable[[], bytes]
+) -> Literal["media", "stored", "server_tools"] | None:
+    """Why the billed input is not just the text that was sent. Only a request of unusual size is searched."""
+    if reader.used_server_tools:
+        return "server_tools"
+    if reader.request.stored:
+        return "stored"
+    fewest, most = ORDINARY_BYTES_PER_TOKEN
+    if fewest * input_tokens <= request_bytes <= most * input_tokens:
+        return None
+    return "media" if _MEDIA.search(sent()) else None
+
+
+def _visible_tokens(output: Output) -> float:
+    return output.visible_weight / PER_TOKEN + output.tool_calls * TOOL_CALL_TOKENS
+
+
+def _at_least(usage: Usage, output: Output, sent: Callable[[], bytes]) -> Usage:
+    """The larger of what was reported so far and what was seen. Hidden thinking cannot be in it."""
+    output.weigh()
+    thinking = usage.reasoning_tokens or ceil(output.thinking_weight / PER_TOKEN)
+    return replace(
+        usage,
+        input_tokens=usage.input_tokens or tokens_in_request(sent()),
+        output_tokens=max(usage.output_tokens, thinking + ceil(_visible_tokens(output))),
+        reasoning_tokens=thinking,
+    )
+
+
+def _thinking_part(output_tokens: int, output: Output) -> int:
+    """The billed output less the answer, which is the part that is always shown in full."""
+    if not output.answered or output_tokens < 2:
+        return output_tokens
+    output.weigh()
+    visible = _visible_tokens(output) + END_OF_ANSWER_TOKENS
+    # Where all of the thinking is shown, the billed total tells how this tokenizer compares with the estimate.
+    stretch = output_tokens / (visible + output.thinking_weight / PER_TOKEN)
+    visible *= min(stretch, SUMMARY_STRETCH if output.summarised else MAX_STRETCH)
+    return min(max(output_tokens - round(visible), 1), output_tokens - 1)
+
+
+def _consistent(usage: Usage) -> Usage:
+    """Gateways report parts that exceed their whole."""
+    if (
+        usage.cached_tokens + usage.cache_write_tokens <= usage.input_tokens
+        and usage.reasoning_tokens <= usage.output_tokens
+    ):
+        return usage
+    cached = min(usage.cached_tokens, usage.input_tokens)
+    return replace(
+        usage,
+        cached_tokens=cached,
+        cache_write_tokens=min(usage.cache_write_tokens, usage.input_tokens - cached),
+        reasoning_tokens=min(usage.reasoning_tokens, usage.output_tokens),
+    )

@@ -1,0 +1,82 @@
+"""Cutting a body into events: server-sent events, JSON lines, AWS event frames, or one whole."""
+
+import base64
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from thinkmeter.wire.decoding import Decoder, Shape
+
+MAX_EVENT_BYTES = 128 << 20  # a larger event or body is not read
+_LF, _CR = b"\n\r"
+_BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
+_AWS_PRELUDE_BYTES, _AWS_CHECKSUM_BYTES = 12, 4
+
+
+class Framing(NamedTuple):
+    end: Callable[[bytes | bytearray, int], int]  # where the last whole frame ends, or 0; bytes before the int are old
+    frames: Callable[[bytes], list[bytes]]  # verbatim pieces of the block, in order
+    payload: Callable[[bytes], bytes]  # a frame's JSON, or nothing
+
+
+def _sse_end(buffer: bytes | bytearray, old: int) -> int:
+    if buffer.endswith(b"\n\n"):
+        return len(buffer)
+    found = [(buffer.rfind(mark, max(old - 2, 0)), len(mark)) for mark in (b"\n\n", b"\n\r\n", b"\r\r")]
+    return max((at + size for at, size in found if at >= 0), default=0)
+
+
+def _sse_frames(block: bytes) -> list[bytes]:
+    return _BLANK_LINE.split(block) if _CR in block else block.split(b"\n\n")
+
+
+def _sse_payload(frame: bytes) -> bytes:
+    head, _, data = frame.partition(b"data:")
+    if data and _LF not in data and _CR not in data and (not head or head[-1] == _LF):
+        return data
+    if frame.lstrip().startswith(b"{"):  # a server that ignored `stream`
+        return frame
+    lines = frame.removeprefix(b"\xef\xbb\xbf").splitlines()
+    return b"\n".join(line[5:] for line in lines if line.startswith(b"data:"))
+
+
+def _aws_spans(buffer: bytes | bytearray) -> list[tuple[int, int]]:
+    spans, start = [], 0
+    while (size := int.from_bytes(buffer[start : start + 4])) > _AWS_PRELUDE_BYTES and start + size <= len(buffer):
+        spans.append((start, start + size))
+        start += size
+    return spans
+
+
+class _AwsChunk(Shape):
+    bytes: str | None = None
+
+
+_aws_chunks = Decoder(_AwsChunk)
+
+
+def _aws_payload(frame: bytes) -> bytes:
+    body = _AWS_PRELUDE_BYTES + int.from_bytes(frame[4:8])
+    if failure := re.search(rb":exception-type\x07..(\w+Exception)", frame[:body], re.DOTALL):
+        return b'{"error":{"type":"%s"}}' % failure[1]
+    chunk = _aws_chunks.decode(frame[body:-_AWS_CHECKSUM_BYTES])
+    try:
+        return base64.b64decode(chunk.bytes) if chunk and chunk.bytes else b""
+    except ValueError:
+        return b""
+
+
+SSE = Framing(_sse_end, _sse_frames, _sse_payload)
+LINES = Framing(lambda buffer, old: buffer.rfind(b"\n", old) + 1, lambda block: block.split(b"\n"), bytes.strip)
+WHOLE = Framing(lambda buffer, old: 0, lambda block: [block], lambda frame: frame)
+AWS = Framing(
+    lambda buffer, old: max((end for _, end in _aws_spans(buffer)), default=0),
+    lambda block: [block[start:end] for start, end in _aws_spans(block)],
+    _aws_payload,
+)
+SKIP = Framing(lambda buffer, old: len(buffer), lambda block: [], bytes.strip)
+
+
+def after_oversize(framing: Framing) -> Framing:
+    """How to go on when the start of an event was dropped: only text has boundaries that can be found again."""
+    return framing if framing in (SSE, LINES) else SKIP

@@ -1,0 +1,42 @@
+"""What a request asked for. Its messages are never read here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+Params = Mapping[str, Any]
+
+_NOTHING: Params = {}
+
+
+class Request(Struct, gc=False):
+    model: str | None = None
+    stream: bool = False
+    effort: str | None = None
+    thinking_budget: int | None = None
+    max_tokens: int | None = None
+    service_tier: str | None = None
+    choices: int = 1
+    background: bool = False
+    stored: bool = False  # it continues from input that the vendor holds
+
+
+# Parameters are the caller's own objects, and SDKs mark unset ones with sentinels: any other type is "absent".
+
+
+def text(value: object) -> str | None:
+    return str.__str__(value)[:256] if isinstance(value, str) else None  # an enum member gives its value
+
+
+def number(value: object) -> int | None:
+    return value if type(value) is int and abs(value) < 2**63 else None
+
+
+def section(value: object) -> Params:
+    return value if isinstance(value, dict) else _NOTHING
+
+
+def model_in_path(path: str) -> str:
+    """The model in a Google URL, which ends in `models/NAME:method`."""
+    return path.rpartition(":")[0].rpartition("/")[2][:256]

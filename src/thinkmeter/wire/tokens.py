@@ -1,0 +1,39 @@
+"""How many tokens a text is, with no tokenizer.
+
+Each byte of UTF-8 has a weight by its kind, in hundredths of a token. Weights add up, so where a stream is cut
+changes nothing.
+"""
+
+import re
+import string
+
+PER_TOKEN = 100
+MAX_WEIGHED_BYTES = 1 << 16  # a longer request is sampled
+
+
+def _byte_weight(byte: int) -> int:
+    if byte >= 0xF0:  # leads an emoji
+        return 200
+    if byte >= 0xE0:  # leads a Chinese, Japanese or Korean character, or a symbol
+        return 85
+    if byte >= 0xC0:  # leads an accented, Greek, Cyrillic or Arabic letter
+        return 30
+    if byte >= 0x80:
+        return 0
+    kinds = {string.ascii_lowercase: 15, string.ascii_uppercase: 35, string.digits: 70, " ": 35}
+    return next((weight for kind, weight in kinds.items() if chr(byte) in kind), 60)
+
+
+_WEIGHTS = bytes(map(_byte_weight, range(256)))
+_BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{256,}")
+
+
+def weigh(text: str) -> int:
+    return sum(text.encode(errors="replace").translate(_WEIGHTS))
+
+
+def tokens_in_request(body: bytes) -> int:
+    """The text in a JSON request. Its syntax stands in for the chat template; encoded media is left out."""
+    text = _BASE64.sub(b"", body).translate(None, b'"\\')
+    step = len(text) // MAX_WEIGHED_BYTES + 1
+    return sum(text[::step].translate(_WEIGHTS)) * step // PER_TOKEN

@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import settings as hypothesis_settings
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from prometheus_client import CollectorRegistry
+
+import thinkmeter
+from tests.browser import open_page  # noqa: F401
+from thinkmeter import context, faults, meter, settings
+from thinkmeter.clients import include_usage, open_streams, refetches
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def fresh_meter(monkeypatch):
+    """Each test starts as a new process would."""
+    for name in ("THINKMETER_PRICES", "THINKMETER_LOG", "THINKMETER_DISABLED"):
+        monkeypatch.delenv(name, raising=False)
+    yield
+    thinkmeter.uninstrument()
+    open_streams.abandon_all()
+    meter.catch_up()
+    settings.reset()
+    for memory in (context._recent, faults._logged, include_usage._rejecting):
+        memory.clear()
+    for memory in (refetches._waiting, refetches._newer, refetches._older):
+        memory.clear()
+
+
+@pytest.fixture
+def registry():
+    registry = CollectorRegistry()
+    thinkmeter.configure(registry=registry)
+    return registry
+
+
+@pytest.fixture
+def spans():
+    exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    thinkmeter.configure(tracer_provider=provider)
+    return exporter
+
+
+@pytest.fixture
+def calls():
+    calls = []
+    thinkmeter.configure(sinks=[calls.append])
+    return calls
