@@ -1,0 +1,118 @@
+"""`thinkmeter export DIR`."""
+
+import math
+import re
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+
+from thinkmeter.monitoring import export
+from thinkmeter.monitoring.thresholds import Budget, Thresholds
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("directory", metavar="DIR", type=Path)
+    parser.add_argument("--force", action="store_true", help="replace files that were edited")
+    scraped = f"where the stack scrapes metrics; repeatable (default: {export.DEFAULT_TARGET})"
+    parser.add_argument("--target", action="append", type=_target, metavar="HOST:PORT", help=scraped)
+
+    group = parser.add_argument_group("alerts")
+
+    def option(flag: str, kind: Callable[[str], object], metavar: str, meaning: str) -> None:
+        default = getattr(Thresholds, flag.removeprefix("--").replace("-", "_"))
+        group.add_argument(flag, type=kind, metavar=metavar, default=default, help=f"{meaning} (default: {default})")
+
+    def repeatable(flag: str, kind: Callable[[str], object], metavar: str, meaning: str) -> None:
+        dest = f"{flag.removeprefix('--').replace('-', '_')}s"
+        meaning += "; repeatable"
+        group.add_argument(flag, dest=dest, action="append", default=[], type=kind, metavar=metavar, help=meaning)
+
+    option("--thinking-share", _share, "SHARE", "reasoning over output, for ThinkingShareHigh")
+    option("--thinking-floor", _dollars, "USD", "let thinking pass that costs less than this a day")
+    repeatable("--exempt-task", str, "TASK", "a task that may think as much as it likes")
+    repeatable("--daily-budget", _budget, "[LABEL=]USD", "for all spend, or for each value of a label (task=50)")
+    option("--cut-off-share", _share, "SHARE", "calls that are cut off or empty")
+    option("--error-share", _share, "SHARE", "calls that fail")
+    option("--rate-limit-share", _share, "SHARE", "calls that a rate limit refuses")
+    option("--window", _window, "TIME", "the time over which shares are taken")
+    option("--hold", _duration, "TIME", "how long a share must stay high")
+    option("--min-calls", _count, "N", "the fewest calls in the window that can set off an alert")
+    option("--cost-jump", _factor, "FACTOR", "cost per call, against the day before")
+    option("--length-drift", _share, "SHARE", "change in answer length, against last week")
+    option("--rate-drift", _factor, "FACTOR", "refusals, malformed tool calls and retries, against last week")
+    option("--latency-drift", _factor, "FACTOR", "p99 duration, against last week")
+    option("--drift-min-calls", _count, "N", "the fewest calls an hour that are compared with the past")
+
+
+def run(args: Namespace) -> int:
+    limits = Thresholds(**{field.name: getattr(args, field.name) for field in fields(Thresholds)})
+    texts = export.files(limits, list(dict.fromkeys(args.target or [export.DEFAULT_TARGET])))
+    kept = export.write(args.directory, texts, args.force)
+    for name in texts:
+        print(
+            f"kept  {args.directory / name} (edited; --force replaces it)"
+            if name in kept
+            else f"wrote {args.directory / name}"
+        )
+    print(f"\nStart the stack:  docker compose -f {shlex.quote(str(args.directory / 'compose.yaml'))} up -d")
+    print("Give it traffic:  thinkmeter demo --serve")
+    print("Then open Grafana at http://127.0.0.1:3000")
+    return 0
+
+
+def _number(text: str) -> float:
+    """Not a number where the text is none, which then fails every range check."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _share(text: str) -> float:
+    share = round(_number(text[:-1]) / 100, 12) if text.endswith("%") else _number(text)
+    if not 0 <= share < 1:
+        raise ArgumentTypeError(f"{text!r} is not a share below 1, such as 0.9 or 90%")
+    return share
+
+
+def _dollars(text: str) -> float:
+    if not 0 <= (usd := _number(text.removeprefix("$"))) < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 1500 or 2.50")
+    return usd
+
+
+def _factor(text: str) -> float:
+    if not 1 < (factor := _number(text)) < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a factor above 1, such as 1.5")
+    return factor
+
+
+def _budget(text: str) -> Budget:
+    label, _, usd = text.rpartition("=")
+    if label:
+        _matching(label, r"[a-zA-Z_]\w*", "a label's name, such as task")
+    return Budget(_dollars(usd), label)
+
+
+def _count(text: str) -> int:
+    return int(_matching(text, r"[1-9]\d*", "a whole number above 0"))
+
+
+def _duration(text: str) -> str:
+    return _matching(text, r"\d{1,4}[smhd]", "a time such as 30s, 15m or 2h")
+
+
+def _window(text: str) -> str:
+    return _matching(_duration(text), r"[1-9].*", "a time above zero")
+
+
+def _target(text: str) -> str:
+    return _matching(text, r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", f"a host and port, such as {export.DEFAULT_TARGET}")
+
+
+def _matching(text: str, pattern: str, expected: str) -> str:
+    if not re.fullmatch(pattern, text, re.ASCII):
+        raise ArgumentTypeError(f"{text!r} is not {expected}")
+    return text

@@ -1,0 +1,1 @@
+"""Dashboards, rules and a Compose stack, made from the metric definitions."""

@@ -1,0 +1,8 @@
+apiVersion: 1
+
+providers:
+  - name: thinkmeter
+    folder: thinkmeter
+    type: file
+    options:
+      path: /etc/thinkmeter/dashboards
