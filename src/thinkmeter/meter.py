@@ -4,6 +4,8 @@ import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
+from operator import methodcaller
 from threading import get_ident
 from typing import TypeVar
 
@@ -43,7 +45,7 @@ def record_task(name: str) -> None:
 
 def record_unmetered(provider: str, endpoint: str) -> None:
     for metrics in settings.current().metrics:
-        metrics.unmetered(provider, endpoint)
+        _guarded("metrics", partial(metrics.unmetered, provider), endpoint)
 
 
 def flush() -> None:
@@ -52,7 +54,7 @@ def flush() -> None:
     now = settings.current()
     for provider in (now.spans.provider, now.meter_provider):
         if hasattr(provider, "force_flush"):
-            _guarded("flush", lambda exporting: exporting.force_flush(), provider)
+            _guarded("flush", methodcaller("force_flush"), provider)
 
 
 def when_safe(work: Callable[[], None]) -> None:

@@ -4,14 +4,13 @@ import enum
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from thinkmeter import faults
-from thinkmeter.call import Call
+from thinkmeter.call import Call, Outcome
 from thinkmeter.pricing import Prices, PriceSource
 from thinkmeter.sinks import prometheus
 from thinkmeter.sinks.log import CallLog
-from thinkmeter.sinks.metric_sink import MetricSink
 from thinkmeter.sinks.metrics import DEFAULT_MAX_LABEL_SETS
 from thinkmeter.sinks.spans import Spans
 
@@ -31,6 +30,16 @@ Keep = Literal[_Keep.KEEP]
 KEEP: Keep = _Keep.KEEP
 
 
+class Observer(Protocol):
+    """Hears of everything that the metrics count."""
+
+    def call(self, call: Call) -> None: ...
+    def outcome(self, outcome: Outcome) -> None: ...
+    def task(self, name: str) -> None: ...
+    def internal_error(self, where: str) -> None: ...
+    def unmetered(self, provider: str, endpoint: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Settings:
     """Replaced whole, never changed, so that calls in other threads need no lock."""
@@ -45,7 +54,8 @@ class Settings:
     meter_provider: "MeterProvider | None" = None
     labels: tuple[str, ...] = ()
     max_label_sets: int = DEFAULT_MAX_LABEL_SETS
-    metrics: tuple[MetricSink, ...] = ()
+    observers: tuple[Observer, ...] = ()
+    metrics: tuple[Observer, ...] = ()  # the metric sinks, and the observers
 
 
 _settings: Settings | None = None
@@ -94,6 +104,11 @@ def serve(port: int = 9464, addr: str = "127.0.0.1") -> "WSGIServer":
     return prometheus.serve(port, addr, current().registry)
 
 
+def observe(observer: Observer) -> None:
+    """Add an observer that the program's own `configure` cannot displace."""
+    _apply({"observers": (*current().observers, observer)})
+
+
 def as_tags(tags: Mapping[str, object] | None) -> dict[str, str]:
     if tags is not None and not isinstance(tags, Mapping):
         raise TypeError(f"tags must be a mapping of names to values, not {type(tags).__name__}")
@@ -131,9 +146,9 @@ def _apply(changes: dict[str, Any]) -> Settings:
     if changes.get("log") is not None:
         changes["log"] = None if disabled() else CallLog(changes["log"])
     new = replace(old, **changes)
-    if not new.metrics or changes.keys() & {"registry", "meter_provider", "labels", "max_label_sets"}:
+    if not new.metrics or changes.keys() & {"registry", "meter_provider", "labels", "max_label_sets", "observers"}:
         try:
-            new = replace(new, metrics=_metric_sinks(new))
+            new = replace(new, metrics=_metric_sinks(new) + new.observers)
         except BaseException:
             _close_log(new, unless_in=old)
             raise
@@ -155,7 +170,7 @@ def _close_log(settings: Settings, unless_in: Settings) -> None:
         settings.log.close()
 
 
-def _metric_sinks(settings: Settings) -> tuple[MetricSink, ...]:
+def _metric_sinks(settings: Settings) -> tuple[Observer, ...]:
     scraped = prometheus.PrometheusSink(settings.registry, settings.labels, settings.max_label_sets)
     if settings.meter_provider is None:
         return (scraped,)

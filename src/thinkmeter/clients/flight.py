@@ -108,15 +108,17 @@ class Flight:
             response_id=reader.response_id and reader.response_id[:256],
             stream=request.stream,
             trace_id=f"{trace.trace_id:032x}" if trace.is_valid else None,
-            input_tokens=total and total.input_tokens,
-            uncached_tokens=total and total.input_tokens - total.cached_tokens - total.cache_write_tokens,
-            cached_tokens=total and total.cached_tokens,
-            cache_write_tokens=total and total.cache_write_tokens,
+            input_tokens=total.input_tokens if total else None,
+            uncached_tokens=total.input_tokens - total.cached_tokens - total.cache_write_tokens if total else None,
+            cached_tokens=total.cached_tokens if total else None,
+            cache_write_tokens=total.cache_write_tokens if total else None,
             request_bytes=request_bytes,
-            added_input=total and estimate.added_input(reader, total.input_tokens, request_bytes or 0, self.body),
-            output_tokens=total and total.output_tokens,
-            reasoning_tokens=total and total.reasoning_tokens,
-            visible_tokens=total and total.output_tokens - total.reasoning_tokens,
+            added_input=estimate.added_input(reader, total.input_tokens, request_bytes or 0, self.body)
+            if total
+            else None,
+            output_tokens=total.output_tokens if total else None,
+            reasoning_tokens=total.reasoning_tokens if total else None,
+            visible_tokens=total.output_tokens - total.reasoning_tokens if total else None,
             thinking_share=total.reasoning_tokens / total.output_tokens if total and total.output_tokens else None,
             usage_source=usage_source,
             reasoning_source=reasoning_source,
@@ -165,7 +167,9 @@ class Flight:
 
 def _sum(billing: tuple[Usage, ...]) -> Usage:
     counts = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
-    return Usage("", *(sum(getattr(line, count) for line in billing) for count in counts))
+    return msgspec.structs.replace(
+        Usage(), **{count: sum(getattr(line, count) for line in billing) for count in counts}
+    )
 
 
 def _reasoning_cost(bill: Bill, total: Usage | None, output_cost: float | None) -> float | None:

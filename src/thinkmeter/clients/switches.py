@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Mapping
+from functools import partial
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -56,7 +57,7 @@ def instrument() -> None:
     if not _awaiting_imports:
         _awaiting_imports = True
         for sdk in SDKS:
-            wrapt.register_post_import_hook(lambda module, sdk=sdk: _install(sdk, module), sdk.MODULE)
+            wrapt.register_post_import_hook(partial(_install, sdk), sdk.MODULE)
 
 
 def uninstrument() -> None:

@@ -81,7 +81,7 @@ class Bundled:
         name, seller = usage.model.removeprefix("models/"), self._providers.get(DATA_IDS.get(provider, provider))
         if seller is None and (any_host or not is_local(provider)):
             name, seller = name.rpartition("/")[2], self._providers.get(self.maker_of(name) or "")
-        model = seller and seller.find_model(name, all_providers=self.snapshot.providers)
+        model = seller.find_model(name, all_providers=self.snapshot.providers) if seller else None
         if seller is None or model is None:
             return None
         prices = vars(model.get_prices(at, _price_context(seller, model, usage)))

@@ -73,6 +73,7 @@ class Event(Message):
 class MessagesReader(Reader[Event]):
     operation = "chat"
     decoder = Decoder(Event)
+    tool_markup_tokens = 40
 
     _counts: Totals | None = None
 
@@ -152,6 +153,7 @@ class MessagesReader(Reader[Event]):
             output.call_tool(block.name, block.input)
         elif kind.endswith("_tool_use"):
             self.used_server_tools = True
+            output.server_tool_calls += 1
             output.use_tool(block.name, block.input)
         elif kind == "compaction":
             self.used_server_tools = True

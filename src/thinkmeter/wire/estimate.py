@@ -12,10 +12,8 @@ from thinkmeter.wire.output import Output
 from thinkmeter.wire.reader import Reader
 from thinkmeter.wire.tokens import PER_TOKEN, tokens_in_request
 
-TOOL_CALL_TOKENS = 25  # the markup around a call's name and arguments
-END_OF_ANSWER_TOKENS = 3
-MAX_STRETCH = 1.5  # no tokenizer needs more tokens than this many times the estimate
-SUMMARY_STRETCH = 1.25  # Claude's tokenizer, for one, needs this many
+ANSWER_MARKUP_TOKENS = 7  # the chat template's tokens around an answer
+MAX_STRETCH = 1.3  # dense tokenizers need this many times the estimate; beyond it, thinking was not all shown
 ORDINARY_BYTES_PER_TOKEN = (2, 8)
 _MEDIA = re.compile(
     rb'"(?:images?|image_url|input_(?:image|audio|file)|audio|video|document|file|(?:inline|file)Data)"'
@@ -37,7 +35,7 @@ def settle(
     reasoning_source = usage_source
     # A count of 0 beside thinking that can be read is a placeholder (Ollama, LiteLLM).
     if not usage.reasoning_tokens and (output.showed_thinking if reader.counted_reasoning else output.thought):
-        usage = replace(usage, reasoning_tokens=_thinking_part(usage.output_tokens, output))
+        usage = replace(usage, reasoning_tokens=_thinking_part(usage.output_tokens, reader))
         reasoning_source = "estimated"
     return (_consistent(usage), *map(_consistent, reader.further_usage(model))), usage_source, reasoning_source
 
@@ -56,10 +54,6 @@ def added_input(
     return "media" if _MEDIA.search(sent()) else None
 
 
-def _visible_tokens(output: Output) -> float:
-    return output.visible_weight / PER_TOKEN + output.tool_calls * TOOL_CALL_TOKENS
-
-
 def _at_least(usage: Usage, output: Output, sent: Callable[[], bytes]) -> Usage:
     """The larger of what was reported so far and what was seen. Hidden thinking cannot be in it."""
     output.weigh()
@@ -67,21 +61,25 @@ def _at_least(usage: Usage, output: Output, sent: Callable[[], bytes]) -> Usage:
     return replace(
         usage,
         input_tokens=usage.input_tokens or tokens_in_request(sent()),
-        output_tokens=max(usage.output_tokens, thinking + ceil(_visible_tokens(output))),
+        output_tokens=max(usage.output_tokens, thinking + ceil(output.visible_weight / PER_TOKEN)),
         reasoning_tokens=thinking,
     )
 
 
-def _thinking_part(output_tokens: int, output: Output) -> int:
+def _thinking_part(output_tokens: int, reader: Reader[Any]) -> int:
     """The billed output less the answer, which is the part that is always shown in full."""
+    output = reader.output
     if not output.answered or output_tokens < 2:
         return output_tokens
     output.weigh()
-    visible = _visible_tokens(output) + END_OF_ANSWER_TOKENS
-    # Where all of the thinking is shown, the billed total tells how this tokenizer compares with the estimate.
-    stretch = output_tokens / (visible + output.thinking_weight / PER_TOKEN)
-    visible *= min(stretch, SUMMARY_STRETCH if output.summarised else MAX_STRETCH)
-    return min(max(output_tokens - round(visible), 1), output_tokens - 1)
+    visible, shown = output.visible_weight / PER_TOKEN, output.thinking_weight / PER_TOKEN
+    markup = ANSWER_MARKUP_TOKENS + reader.tool_markup_tokens * (output.tool_calls + output.server_tool_calls)
+    # The billed total tells how this model's tokenizer compares with the estimate.
+    stretch = min((output_tokens - markup) / (visible + shown or 1), MAX_STRETCH)
+    # Templates with less markup than that leave room for all the thinking that was shown.
+    at_least = min(shown, output_tokens * shown / (visible + shown or 1))
+    thinking = max(output_tokens - markup - visible * stretch, at_least)
+    return min(max(round(thinking), 1), output_tokens - 1)
 
 
 def _consistent(usage: Usage) -> Usage:

@@ -120,7 +120,7 @@ class ChatReader(Reader[Completion]):
             self.fail(event.error)
 
     def usage(self, model: str) -> Usage | None:
-        return self._counts and usage_of(self._counts, self, model)
+        return usage_of(self._counts, self, model) if self._counts else None
 
     def _read_message(self, message: Message, choice: int | None) -> None:
         output = self.output

@@ -117,7 +117,7 @@ class ResponsesReader(Reader[Event]):
             self._read_response(response)
 
     def usage(self, model: str) -> Usage | None:
-        return self._counts and usage_of(self._counts, self, model, self._web_searches, self._file_searches)
+        return usage_of(self._counts, self, model, self._web_searches, self._file_searches) if self._counts else None
 
     def _read_response(self, response: Response) -> None:
         self.model = response.model or self.model
@@ -152,7 +152,6 @@ class ResponsesReader(Reader[Event]):
                     output.say(said)
         elif kind == "reasoning":
             output.think_unseen()
-            output.summarised = not item.content
             for part in item.content or item.summary or ():
                 if part.text and (fresh or not output.showed_thinking):
                     output.think(part.text)

@@ -20,10 +20,10 @@ class Output:
     answered = False
     thought = False  # there was thinking, readable or not
     showed_thinking = False
-    summarised = False  # some of it was not shown in full
     thinking_weight = 0
     visible_weight = 0
     tool_calls = 0
+    server_tool_calls = 0
     malformed_tool_calls = 0
 
     _inside_tags = False
@@ -55,7 +55,7 @@ class Output:
 
     def think_unseen(self) -> None:
         """Thinking that is redacted or encrypted, or of which only a summary follows."""
-        self.thought = self.summarised = True
+        self.thought = True
         self.begin()
 
     def say(self, text: str) -> None:

@@ -16,6 +16,7 @@ class Reader(ABC, Generic[S]):
 
     operation: ClassVar[str]
     openai_api: ClassVar[str | None] = None
+    tool_markup_tokens: ClassVar[int] = 25  # what a tool call takes beyond its name and arguments
     decoder: ClassVar[Decoder[Any]]
     can_be_fetched: ClassVar[bool] = False  # again, by its id
     stable_ids: ClassVar[bool] = False  # no server of this format reuses an id
