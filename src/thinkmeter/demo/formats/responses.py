@@ -52,7 +52,7 @@ def stream(request: Request, reply: Reply) -> Events:
 
 
 def _events(response: Json, reply: Reply) -> Events:
-    begun = response | {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
+    begun: Json = response | {"status": "in_progress", "incomplete_details": None, "output": [], "usage": None}
     yield {"type": "response.created", "response": begun}
     yield reply.wait_s
     for index, item in enumerate(response["output"]):
