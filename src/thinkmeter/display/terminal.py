@@ -79,8 +79,10 @@ def _fitting_columns(table: Table, width: int) -> Iterator[list[int]]:
 
 
 def _width(table: Table, column: int) -> int:
-    texts = [*table.columns[column].split(), *(row[column] for row in table.rows)]
-    return max((cell_len(printable(text)) for text in texts), default=1)
+    """Wide enough for every cell, and for the header on two lines."""
+    words = table.columns[column].split()
+    header = min((max(" ".join(words[:n]), " ".join(words[n:]), key=len) for n in range(len(words) + 1)), key=len)
+    return max(1, *(cell_len(printable(text)) for text in (header, *(row[column] for row in table.rows))))
 
 
 def _table(table: Table, columns: list[int]) -> RichTable:

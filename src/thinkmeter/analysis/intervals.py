@@ -1,0 +1,155 @@
+"""Intervals for the change between two samples, taken like with like across tasks. See docs/compare.md.
+
+A mean, a rate and a share are all one sum divided by another. The sums are over independent units: the calls of one
+task are alike, so they make one unit.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+MIN_UNITS = 10
+
+
+class Sums(NamedTuple):
+    """For the figure y / x: the number of units, and the sums of x, y and their products."""
+
+    units: int
+    x: float
+    y: float
+    xx: float
+    xy: float
+    yy: float
+
+    @property
+    def value(self) -> float:
+        return self.y / self.x
+
+    @property
+    def variance(self) -> float:
+        residuals = self.yy - 2 * self.value * self.xy + self.value**2 * self.xx
+        return max(residuals, 0) / self.x**2 * self.units / max(self.units - 1, 1)
+
+
+class Spread(NamedTuple):
+    """Durations in narrow buckets, as (value, calls)."""
+
+    units: int
+    buckets: Sequence[tuple[float, int]]
+
+
+class Estimate(NamedTuple):
+    """The figure on each side, and the interval of its change; infinite where the data set no bound."""
+
+    before: float
+    after: float
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def means(tasks: Sequence[tuple[Sums, Sums]], z: float) -> Estimate:
+    """A t interval, with the larger of the separate and pooled variances.
+
+    A small sample of a heavy-tailed figure often lacks the rare large values; the other side's spread stands in.
+    """
+    weights, before, after = _like_with_like(tasks)
+    units = min(sum(side.units for side in sides) for sides in zip(*tasks, strict=True))
+    if (freedom := units - len(tasks)) < MIN_UNITS - 1:
+        return Estimate(before, after)
+    separate = pooled = 0.0
+    for weight, (old, new) in zip(weights, tasks, strict=True):
+        separate += weight**2 * (old.variance + new.variance)
+        pooled += weight**2 * (old.variance * old.units / new.units + new.variance * new.units / old.units)
+    margin = _student(z, freedom) * math.sqrt(max(separate, pooled))
+    return Estimate(before, after, after - before - margin, after - before + margin)
+
+
+def rates(tasks: Sequence[tuple[Sums, Sums]], z: float) -> Estimate:
+    """Each side's likelihood interval, which holds for rare events, combined as Newcombe does."""
+    weights, before, after = _like_with_like(tasks)
+    bounds = []
+    for rate, sides in zip((before, after), zip(*tasks, strict=True), strict=True):
+        if sum(side.units for side in sides) < MIN_UNITS:
+            return Estimate(before, after)
+        # How many independent trials the sample is worth: fewer, if events come together within units.
+        trials = 1 / sum(weight**2 * side.xx / side.x**2 for weight, side in zip(weights, sides, strict=True))
+        if 0 < rate < 1:
+            variance = sum(weight**2 * side.variance for weight, side in zip(weights, sides, strict=True))
+            at_most = 1 / sum(weight**2 / side.x for weight, side in zip(weights, sides, strict=True))
+            events = min(rate, 1 - rate) * at_most
+            if events >= MIN_UNITS:  # with fewer, the variance cannot show that they do not come together
+                trials = min(rate * (1 - rate) / variance, at_most) if variance else at_most
+        bounds.append(_likely_rates(rate, trials, z))
+    (old_low, old_high), (new_low, new_high) = bounds
+    down, up = math.hypot(after - new_low, old_high - before), math.hypot(new_high - after, before - old_low)
+    return Estimate(before, after, after - before - down, after - before + up)
+
+
+def percentiles(tasks: Sequence[tuple[Spread, Spread]], share: float, z: float) -> Estimate:
+    """An interval from ranks, which assumes no distribution. All four figures are logarithms."""
+    weights = _weights((old.units, new.units) for old, new in tasks)
+    sides = list(zip(*tasks, strict=True))
+    sizes = [1 / sum(weight**2 / task.units for weight, task in zip(weights, side, strict=True)) for side in sides]
+    ranked = []
+    for side, size in zip(sides, sizes, strict=True):
+        low, high = _likely_rates(share, size, z * math.sqrt(1 / size / (1 / sizes[0] + 1 / sizes[1])))
+        lowest, middle, highest = _log_quantiles(side, weights, (low, share, high))
+        if size < MIN_UNITS or (1 - share) * size < 1:
+            ranked.append((-math.inf, middle, math.inf))
+        else:
+            ranked.append(
+                (lowest if low * size >= 1 else -math.inf, middle, highest if (1 - high) * size >= 1 else math.inf)
+            )
+    (old_low, before, old_high), (new_low, after, new_high) = ranked
+    return Estimate(before, after, new_low - old_high, new_high - old_low)
+
+
+def _like_with_like(tasks: Sequence[tuple[Sums, Sums]]) -> tuple[list[float], float, float]:
+    """The tasks' weights, and each side's figure with those same weights, so that the mix cannot move it."""
+    weights = _weights((old.x, new.x) for old, new in tasks)
+    before, after = (
+        math.fsum(weight * side.value for weight, side in zip(weights, sides, strict=True))
+        for sides in zip(*tasks, strict=True)
+    )
+    return weights, before, after
+
+
+def _weights(sizes: Iterable[tuple[float, float]]) -> list[float]:
+    """As Mantel and Haenszel's: a task counts for as much as its smaller side can tell."""
+    raw = [old * new / (old + new) for old, new in sizes]
+    whole = sum(raw)
+    return [weight / whole for weight in raw]
+
+
+def _student(z: float, freedom: int) -> float:
+    """The point of Student's t with the same tail as z; within 1% from 9 degrees of freedom up."""
+    return math.sqrt(freedom * math.expm1(z**2 * (freedom - 1.5) / (freedom - 1) ** 2))
+
+
+def _likely_rates(rate: float, trials: float, z: float) -> tuple[float, float]:
+    """The rates whose binomial deviance from the observed one is z squared."""
+
+    def deviance(other: float) -> float:
+        pairs = ((rate, other), (1 - rate, 1 - other))
+        return 2 * trials * sum(seen * math.log(seen / max(held, 1e-300)) for seen, held in pairs if seen > 0)
+
+    def edge(outside: float) -> float:
+        inside = rate
+        for _ in range(32):
+            middle = (inside + outside) / 2
+            inside, outside = (middle, outside) if deviance(middle) < z**2 else (inside, middle)
+        return outside
+
+    return edge(0.0), edge(1.0)
+
+
+def _log_quantiles(tasks: Sequence[Spread], weights: Sequence[float], shares: Iterable[float]) -> list[float]:
+    masses = []
+    for weight, task in zip(weights, tasks, strict=True):
+        calls = sum(number for _, number in task.buckets)
+        masses += [(value, weight * number / calls) for value, number in task.buckets]
+    masses.sort()
+    below = list(accumulate(mass for _, mass in masses))
+    return [math.log(masses[min(bisect_left(below, share - 1e-12), len(masses) - 1)][0]) for share in shares]

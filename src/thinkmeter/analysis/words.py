@@ -1,0 +1,15 @@
+"""Small pieces of the sentences that both views write."""
+
+from thinkmeter.display.units import count
+
+MAX_NAME_LENGTH = 60
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{count(number)} {noun}{'' if number == 1 else 's'}"
+
+
+def shown(value: object) -> str:
+    """A key's value, such as a task's name."""
+    text = "(none)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 3] + "..."

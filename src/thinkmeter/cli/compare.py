@@ -1,0 +1,78 @@
+"""`thinkmeter compare`: what drifted between two logs, two parts of one, or two sweeps."""
+
+import argparse
+from pathlib import Path
+
+import msgspec
+
+from thinkmeter.analysis import comparing
+from thinkmeter.analysis.compare_view import TERMINAL_ROWS
+from thinkmeter.analysis.drift import Drift
+from thinkmeter.cli import log_options
+from thinkmeter.display import page, terminal
+from thinkmeter.errors import InputError
+
+REGRESSION = 1
+LOG_ONLY_OPTIONS = ("at", "split", "since", "until", "outcomes", "ignore", "csv", "require_data")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("before", metavar="BEFORE", help="a log, a quoted glob, a directory of logs, or a sweep")
+    parser.add_argument("after", metavar="AFTER", nargs="?", help="the same; leave it out to split one log")
+    parser.add_argument("--at", metavar="TIME", help="split one log at this time")
+    parser.add_argument("--split", metavar="KEY=A,B", help="split one log by a field or tag: A is before, B after")
+    parser.add_argument(
+        "--ignore", metavar="FIGURES", action="append", default=[], help="figures to leave out, such as answer_length"
+    )
+    parser.add_argument("--require-data", action="store_true", help="exit 1 also when there is too little data to tell")
+    log_options.add_arguments(parser, rows="every tested figure")
+
+
+def run(args: argparse.Namespace) -> int:
+    log_options.check_outputs(args)
+    sweeps = [_is_sweep(name) for name in (args.before, args.after)]
+    if any(sweeps) and not all(sweeps):
+        raise InputError("a sweep can be compared only with another sweep")
+    return _compare_sweeps(args) if all(sweeps) else _compare_logs(args)
+
+
+def _is_sweep(name: str | None) -> bool:
+    return name is not None and (Path(name).name == "sweep.json" or Path(name, "sweep.json").is_file())
+
+
+def _compare_logs(args: argparse.Namespace) -> int:
+    result = comparing.compare(
+        args.before,
+        args.after,
+        at=args.at,
+        split=args.split,
+        since=args.since,
+        until=args.until,
+        outcomes=args.outcomes,
+        ignore=",".join(args.ignore),
+    )
+    if args.html:
+        log_options.save_page(args.html, result.html())
+    if args.csv:
+        log_options.save_csv(args.csv, Drift.__struct_fields__, msgspec.to_builtins(result.drift))
+    if args.json:
+        log_options.print_json(result.to_dict())
+    if log_options.wants_view(args):
+        terminal.show(result.blocks(TERMINAL_ROWS))
+    return REGRESSION if result.regression or (args.require_data and result.verdict == "too_little_data") else 0
+
+
+def _compare_sweeps(args: argparse.Namespace) -> int:
+    from thinkmeter.experiments import paired  # needs the `sweep` extra, which comparing logs does not
+
+    if given := [option for option in LOG_ONLY_OPTIONS if getattr(args, option)]:
+        raise InputError(f"--{given[0].replace('_', '-')} applies to call logs, not to sweeps")
+    result = paired.compare(args.before, args.after)
+    if args.html:
+        subtitle = f"{args.before} against {args.after}"
+        log_options.save_page(args.html, page.render("Two sweeps", subtitle, paired.blocks(result)))
+    if args.json:
+        log_options.print_json(paired.as_json(result))
+    if log_options.wants_view(args):
+        terminal.show(paired.blocks(result))
+    return REGRESSION if result.regression else 0

@@ -1,0 +1,63 @@
+"""The options and outputs that `report` and `compare` share."""
+
+import argparse
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from thinkmeter.display import spreadsheet
+from thinkmeter.errors import InputError
+
+STDOUT = "-"
+
+
+def add_arguments(parser: argparse.ArgumentParser, rows: str) -> None:
+    parser.add_argument("--since", metavar="TIME", help="only calls from then on: 2026-03-01, 2026-03-01T14:00Z or 7d")
+    parser.add_argument("--until", metavar="TIME", help="only calls before then")
+    parser.add_argument(
+        "--outcomes", metavar="CSV", action="append", default=[], help="verdicts, in columns task_id and accepted"
+    )
+    parser.add_argument("--json", action="store_true", help="print every figure as JSON, and nothing else")
+    parser.add_argument("--csv", metavar="FILE", nargs="?", const=STDOUT, help=f"print or save {rows} as CSV")
+    parser.add_argument("--html", metavar="FILE", help="also save a page that works offline")
+
+
+def check_outputs(args: argparse.Namespace) -> None:
+    """A slip such as `--html calls.jsonl` must not cost the log."""
+    if args.json and args.csv == STDOUT:
+        raise InputError("--json and --csv cannot both be printed; give --csv a file")
+    for name, suffixes in ((args.html, (".html", ".htm")), (args.csv, (".csv",))):
+        if name is None or name == STDOUT:
+            continue
+        path = Path(name)
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {name}: there is no directory {path.parent}")
+        if path.is_file() and path.stat().st_size:
+            is_input = any(Path(review).exists() and path.samefile(review) for review in args.outcomes)
+            if is_input or path.suffix.lower() not in suffixes:
+                raise InputError(f"will not write over {name}; name a new file that ends in {suffixes[0]}")
+
+
+def wants_view(args: argparse.Namespace) -> bool:
+    return not args.json and STDOUT not in (args.csv, args.html)
+
+
+def print_json(figures: Mapping[str, object]) -> None:
+    print(json.dumps(figures, indent=2))
+
+
+def save_page(name: str, page: str) -> None:
+    if name == STDOUT:
+        sys.stdout.buffer.write(page.encode())
+    else:
+        Path(name).write_text(page, encoding="utf-8")
+        print(f"Wrote {name}", file=sys.stderr)
+
+
+def save_csv(name: str, columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
+    if name == STDOUT:
+        spreadsheet.write(sys.stdout, columns, rows)
+    else:
+        with Path(name).open("w", encoding="utf-8", newline="") as file:
+            spreadsheet.write(file, columns, rows)

@@ -1,0 +1,51 @@
+"""`thinkmeter report`: where the money went."""
+
+import argparse
+
+from thinkmeter.analysis import reporting
+from thinkmeter.analysis.report_view import TERMINAL_ROWS
+from thinkmeter.cli import log_options
+from thinkmeter.display import terminal
+from thinkmeter.display.blocks import Heading, Paragraph
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "logs", metavar="LOG", nargs="+", help="files, globs or directories; gzip, Parquet; - for stdin"
+    )
+    parser.add_argument(
+        "--by", metavar="KEYS", action="append", help="fields, tags, day or hour to group by (default: task,model)"
+    )
+    rejects = parser.add_mutually_exclusive_group()
+    rejects.add_argument("--fix-cost", metavar="USD", type=float, help="what a person's repair of a reject costs")
+    rejects.add_argument("--miss-cost", metavar="USD", type=float, help="the damage that a reject does")
+    parser.add_argument("--prices", metavar="FILE", help="price the same tokens again with this price file")
+    parser.add_argument(
+        "--top", metavar="N", type=int, default=reporting.DEFAULT_TOP, help="how many of the dearest calls to list"
+    )
+    log_options.add_arguments(parser, rows="the groups")
+
+
+def run(args: argparse.Namespace) -> int:
+    log_options.check_outputs(args)
+    report = reporting.report(
+        args.logs,
+        by=",".join(args.by or reporting.DEFAULT_BY),
+        since=args.since,
+        until=args.until,
+        outcomes=args.outcomes,
+        fix_cost=args.fix_cost,
+        miss_cost=args.miss_cost,
+        prices=args.prices,
+        top=args.top,
+    )
+    if args.html:
+        log_options.save_page(args.html, report.html())
+    if args.csv:
+        log_options.save_csv(args.csv, [*report.by, *report.total], report.groups or [report.total])
+    if args.json:
+        log_options.print_json(report.to_dict())
+    if log_options.wants_view(args):
+        title, subtitle = report.titles()
+        terminal.show([Heading(title), Paragraph(subtitle, quiet=True), Paragraph(""), *report.blocks(TERMINAL_ROWS)])
+    return 0
