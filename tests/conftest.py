@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings as hypothesis_settings
 from opentelemetry.sdk.trace import TracerProvider
@@ -7,11 +9,16 @@ from prometheus_client import CollectorRegistry
 
 import thinkmeter
 from tests.browser import open_page  # noqa: F401
+from tests.network import measure, network  # noqa: F401
 from thinkmeter import context, faults, meter, settings
 from thinkmeter.clients import include_usage, open_streams, refetches
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # tests that collect garbage need not walk the SDKs' modules each time
 
 
 @pytest.fixture(autouse=True)

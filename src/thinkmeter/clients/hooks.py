@@ -1,6 +1,5 @@
 """Hooks go on an SDK's classes, once, and do nothing for a client that is not marked."""
 
-import sys
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,6 +12,7 @@ Hook = Callable[[Any, Any, Args, Kwargs], Any]
 Tags = Mapping[str, str]
 
 MARK = "_thinkmeter_tags"  # an attribute of the instance, so that `copy.copy` passes it on
+DISTRIBUTIONS = {"google": "google-genai"}
 
 everyone: Tags | None = None  # the mark of a client that has none: not `None` while `instrument()` is in force
 _hooked: set[tuple[object, str]] = set()
@@ -31,15 +31,15 @@ def hook(owner: Any, name: str, wrapper: Hook, *, required: bool = True) -> None
     if hasattr(owner, name):
         wrapt.wrap_function_wrapper(owner, name, wrapper)
     elif required:
-        warn_of_missing(owner.__module__, f"{owner.__name__}.{name}")
+        _warn_of_missing(owner, name)
 
 
-def warn_of_missing(module: str, what: str) -> None:
-    package = "google.genai" if module.startswith("google.") else module.partition(".")[0]
-    sdk = sys.modules[package]
-    version = getattr(sdk, "__version__", None) or sys.modules[module].__dict__.get("__version__", "(unknown version)")
-    message = f"{package} {version} has no {what}, so thinkmeter cannot meter all of its calls; they work as before"
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+def _warn_of_missing(owner: Any, name: str) -> None:
+    from importlib.metadata import version
+
+    sdk = DISTRIBUTIONS.get(package := owner.__module__.partition(".")[0], package)
+    problem = f"{sdk} {version(sdk)} has no {owner.__name__}.{name}"
+    warnings.warn(f"{problem}, so thinkmeter cannot meter all of its calls. They work as before.", stacklevel=2)
 
 
 def argument(args: Args, kwargs: Kwargs, position: int, name: str) -> Any:

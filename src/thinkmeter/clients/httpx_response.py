@@ -40,7 +40,8 @@ def _listen(tap: Tap, response: Any, streamed: bool) -> None:
         tap.read_whole(response.content)
     else:
         for start in range(0, len(response.content), BATCH_BYTES):
-            tap.feed(response.content[start : start + BATCH_BYTES])
+            if tap.framing is not framing.SKIP:
+                tap.feed(response.content[start : start + BATCH_BYTES])
         tap.end()
 
 

@@ -20,6 +20,7 @@ HOSTS = {  # OpenTelemetry's names, and hosts that the price data does not know
     r"(.+-)?aiplatform\.(.+\.)?googleapis\.com": "gcp.vertex_ai",
     r"(.+\.)?api\.x\.ai": "x_ai",
     r"(.+\.)?openrouter\.ai": "openrouter",
+    r"api\.moonshot\.(ai|cn)": "moonshot_ai",
     r"api\.together\.(ai|xyz)": "together",
     r"(.+\.)?ollama\.com": "ollama",
 }
@@ -43,7 +44,7 @@ def site_at(base_url: str) -> Site:
     known = next((provider for pattern, provider in _HOSTS if pattern.fullmatch(host)), None)
     if known is None and (port == OLLAMA_PORT or _is_ollama_host(host, port)):
         known = "ollama"
-    known = known or bundled.current().provider_at(f"https://{host}{url.path}")
+    known = known or bundled.current().provider_at(host, url.path)
     return Site(known or ("localhost" if host in LOOPBACK else host), host, port)
 
 

@@ -83,11 +83,7 @@ class Tap:
         size = len(self._buffer)
         self._arrivals.append((size, clock.monotonic()))
         if size - self._scanned > BATCH_BYTES and not self.ended:
-            try:
-                self._read_buffer(last=False)
-            except Exception:
-                self._buffer.clear()
-                faults.report("tap")
+            self._read_buffer(last=False)
 
     def read_whole(self, body: bytes | str) -> None:
         """A body that the SDK already holds, and the end of the call."""
@@ -128,9 +124,9 @@ class Tap:
         self.end(left=True, at=self._arrivals[-1][1] if self._arrivals else self._last_read_at or None)
 
     def _finish(self, ended: float) -> None:
+        if self._buffer:
+            self._read_buffer(last=True)
         try:
-            if self._buffer:
-                self._read_buffer(last=True)
             self._land(ended)
         except Exception:
             faults.report("tap")
@@ -162,8 +158,10 @@ class Tap:
             buffer.clear()
             self.framing = framing.after_oversize(self.framing)
         self._scanned = len(buffer)
-        if block:
+        try:
             self._read_block(block, arrivals)
+        except Exception:
+            faults.report("tap")
 
     def _read_block(self, block: bytes, arrivals: list[tuple[int, float]]) -> None:
         frames, payload_of = self.framing.frames(block), self.framing.payload

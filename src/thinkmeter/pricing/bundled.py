@@ -65,12 +65,12 @@ class Bundled:
             for tier in getattr(price, "tiers", ())
         }
 
-    def provider_at(self, url: str) -> str | None:
-        found = next((name for pattern, name in self._urls if pattern.match(url)), None)
+    def provider_at(self, host: str, path: str) -> str | None:
+        origin = f"https://{host}"
+        matches = ((pattern.match(origin + path), name) for pattern, name in self._urls)
+        # Some patterns have no end, and would take `api.openai.com.example.net` too.
+        found = next((name for match, name in matches if match and match.end() >= len(origin)), None)
         return next((name for name, data_id in DATA_IDS.items() if data_id == found), found)
-
-    def knows(self, provider: str) -> bool:
-        return DATA_IDS.get(provider, provider) in self._providers
 
     def maker_of(self, model: str) -> str | None:
         name = model.rpartition("/")[2].lower()

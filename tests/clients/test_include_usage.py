@@ -1,0 +1,100 @@
+import openai
+import pytest
+
+import thinkmeter
+from tests import bodies
+from tests.network import answer_for, streamed, whole
+from tests.sdks import CLIENTS, GPT, PATHS, run
+
+STREAM = PATHS["chat-stream"]
+GATEWAY = "https://llm.example.com/v1"
+REJECTION = {"error": {"message": "Unknown field: stream_options"}}
+NO_USAGE = streamed(bodies.sse, [*STREAM.body.events[:-2], "[DONE]"])
+
+both = pytest.mark.parametrize("use_async", [False, True], ids=["sync", "async"])
+
+
+@both
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("size", [1, 50, 100_000])
+def test_usage_is_asked_for_and_its_chunk_kept_from_the_caller(size, line_end, use_async, network, calls):
+    status, headers, pieces = answer_for(STREAM)
+    body = b"".join(pieces).replace(b"\n", line_end)
+    network.answers((status, headers, [body[at : at + size] for at in range(0, len(body), size)]))
+    chunks = run(STREAM, thinkmeter.wrap(CLIENTS["openai"](use_async)))
+    assert network.sent()["stream_options"] == {"include_usage": True}
+    assert [chunk.choices[0].finish_reason for chunk in chunks] == [None, None, None, "stop"]
+    assert (calls[0].reasoning_tokens, calls[0].usage_source) == (30, "reported")
+
+
+def test_a_usage_chunk_with_a_blank_choice_is_hidden_and_one_with_an_answer_is_not(network):
+    events, client = STREAM.body.events, thinkmeter.wrap(CLIENTS["openai"]())
+    blank, rider = events[-2] | {"choices": [{"index": 0, "delta": {}}]}, events[3] | {"usage": events[-2]["usage"]}
+    network.answers(streamed(bodies.sse, [events[2], rider, blank, "[DONE]"]))
+    assert [chunk.choices[0].finish_reason for chunk in run(STREAM, client)] == [None, "stop"]
+
+
+def test_the_callers_other_stream_options_are_kept_and_not_changed(measure, network):
+    options = {"include_obfuscation": False}
+    measure("chat-stream", send=lambda c: c.chat.completions.create(**GPT, stream=True, stream_options=options))
+    assert network.sent()["stream_options"] == {"include_obfuscation": False, "include_usage": True}
+    assert options == {"include_obfuscation": False}
+
+
+@both
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_host_that_rejects_it_gets_the_request_as_written_from_then_on(status, use_async, network, calls):
+    client = thinkmeter.wrap(CLIENTS["openai"](use_async, base_url=GATEWAY))
+    network.answers(whole(REJECTION, status), NO_USAGE)
+    assert len(run(STREAM, client)) == len(run(STREAM, client)) == 4
+    assert ["stream_options" in network.sent(index) for index in range(3)] == [True, False, False]
+    assert [(call.attempts, call.error, call.usage_source) for call in calls] == [
+        (2, None, "estimated"),
+        (1, None, "estimated"),
+    ]
+
+
+def test_a_request_that_is_wrong_in_itself_raises_and_teaches_nothing(network, calls):
+    client = thinkmeter.wrap(CLIENTS["openai"](base_url=GATEWAY))
+    network.answers(whole(REJECTION, 400), whole({"error": {"message": "Too long"}}, 400), answer_for(STREAM))
+    with pytest.raises(openai.BadRequestError, match="Too long"):
+        run(STREAM, client)
+    run(STREAM, client)
+    assert "stream_options" in network.sent()
+    assert [call.error for call in calls] == ["http_400", None]
+
+
+def test_openai_itself_is_not_asked_twice(network):
+    network.answers(whole(REJECTION, 400))
+    with pytest.raises(openai.BadRequestError):
+        run(STREAM, thinkmeter.wrap(CLIENTS["openai"]()))
+    assert len(network.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("send", "options"),
+    [
+        (lambda c: c.chat.completions.with_raw_response.create(**GPT, stream=True), {}),
+        (lambda c: c.chat.completions.with_streaming_response.create(**GPT, stream=True), {}),
+        (lambda c: c.chat.completions.create(**GPT, stream=True, stream_options={"include_usage": False}), {}),
+        (
+            lambda c: c.chat.completions.create(
+                **GPT, stream=True, extra_body={"stream_options": {"include_usage": False}}
+            ),
+            {},
+        ),
+        (None, {"base_url": "https://api.mistral.ai/v1"}),
+        (None, {"base_url": "https://openrouter.ai/api/v1"}),
+    ],
+)
+def test_it_is_not_added_where_it_is_unwanted(send, options, measure, network):
+    measure("chat-stream", NO_USAGE, send, **options)
+    assert not network.sent().get("stream_options", {}).get("include_usage")
+
+
+def test_it_is_not_added_to_responses_and_can_be_switched_off(measure, network):
+    measure("responses-stream")
+    assert "stream_options" not in network.sent()
+    thinkmeter.configure(include_usage=False)
+    assert measure("chat-stream", NO_USAGE).usage_source == "estimated"
+    assert "stream_options" not in network.sent()
