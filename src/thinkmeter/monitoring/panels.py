@@ -108,7 +108,12 @@ def board(name: str, description: str, rows: Mapping[str, Sequence[Panel]]) -> s
     document = built.build()
     for number, placed in enumerate(document.panels or [], 1):
         placed.id_val = number
-    return json.dumps(document, cls=JSONEncoder, indent=2) + "\n"
+    return json.dumps(json.loads(json.dumps(document, cls=JSONEncoder), object_hook=_in_schema), indent=2) + "\n"
+
+
+def _in_schema(fields: dict[str, object]) -> dict[str, object]:
+    """The builders fill in a few defaults that Grafana's schema does not have."""
+    return {name: value for name, value in fields.items() if name not in ("auto", "auto_count", "auto_min", "footer")}
 
 
 def _described(panel: P, title: str, unit: str, description: str) -> P:

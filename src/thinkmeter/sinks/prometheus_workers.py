@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
+from io import FileIO
 from pathlib import Path
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, values
@@ -72,19 +73,14 @@ class Roster:
         if not any(directory.glob("gauge_max_*.db")):  # left over from totals that have since been removed
             self._path.unlink(missing_ok=True)
         # The highest value stands, because a forked worker's copy of a gauge starts at zero.
-        start_time = Gauge(START_TIME, START_TIME_SUMMARY, registry=None, multiprocess_mode="max")
-        with self._path.open("a+") as file:
-            if file.tell() == 0:
-                print(time.time(), file=file, flush=True)
-            file.seek(0)
-            start_time.set(float(file.readline()))
+        self._start_time = Gauge(START_TIME, START_TIME_SUMMARY, registry=None, multiprocess_mode="max")
+        self._open().close()
 
     def admits(self, labels: Labels, limit: int) -> bool:
         known = self._sets.like(labels)
         if labels not in known and len(known) < limit:
-            with self._path.open("ab+") as file:
+            with self._open() as file:
                 file.write(json.dumps(labels).encode() + b"\n")
-                file.flush()
                 end = file.tell()
                 file.seek(self._read_up_to)
                 lines = file.read(max(end - self._read_up_to, 0)).splitlines()
@@ -93,6 +89,15 @@ class Roster:
                 if line.startswith(b"["):
                     self._sets.admits(tuple(map(tuple, json.loads(line))), limit)
         return self._sets.admits(labels, limit)
+
+    def _open(self) -> FileIO:
+        """The first line is the start time. A server may empty the directory after it has loaded the program."""
+        file = self._path.open("ab+", buffering=0)
+        if file.tell() == 0:
+            file.write(b"%f\n" % time.time())
+        file.seek(0)
+        self._start_time.set(float(file.readline()))
+        return file
 
 
 @cache

@@ -1,0 +1,87 @@
+"""Simulated traffic without end, for a monitoring stack to scrape."""
+
+import random
+import time
+from collections.abc import Callable
+from unittest.mock import patch
+
+from msgspec.structs import replace
+
+import thinkmeter
+from thinkmeter import clock
+from thinkmeter.demo.app import SupportDesk
+from thinkmeter.demo.exchange import Reply, Request
+from thinkmeter.demo.models import Models
+from thinkmeter.demo.vendor import Vendor
+from thinkmeter.errors import InputError
+
+PAUSE_S = 1.0
+INCIDENT_MINUTES = range(2, 22)  # of each hour since the start
+INCIDENT_FACTOR = 12
+
+NOTICE = f"""\
+Serving metrics at http://{{addr}}:{{port}}/metrics until Ctrl-C. The vendor is simulated: nothing is billed.
+For a stack that scrapes them, run `thinkmeter export DIR`.
+
+With the default rules, ThinkingShareHigh fires for two tasks:
+  triage   always thinks too much, and fires after 5 minutes;
+  fix-bug  has an incident from minute {INCIDENT_MINUTES.start} to {INCIDENT_MINUTES.stop} of each hour, \
+with {INCIDENT_FACTOR} times its usual thinking."""
+
+
+class Traffic:
+    """The support desk's jobs. The vendor's waits pass at once, but count in each call's times."""
+
+    def __init__(self, chance: random.Random) -> None:
+        self.incident = False
+        self._models = Models(chance)
+        self._skipped_s = 0.0
+        desk = SupportDesk(Vendor(self._answer, self._skip), chance)
+        self.jobs: list[Callable[[], None]] = [
+            *[desk.triage] * 12,
+            *[desk.support_chat] * 3,
+            *[desk.fix_bug] * 2,
+            *[desk.extract_clauses] * 2,
+            desk.redact,
+        ]
+
+    def run(self, job: Callable[[], None]) -> None:
+        from openai import RateLimitError
+
+        with patch.object(clock, "monotonic", lambda: time.perf_counter() + self._skipped_s):
+            try:
+                job()
+            except RateLimitError:  # once in a long while, every retry is refused too
+                return
+
+    def _answer(self, request: Request) -> Reply:
+        reply = self._models(request)
+        if self.incident and request.api == "responses":  # only fix-bug uses it
+            longer = reply.thinking_s * INCIDENT_FACTOR
+            return replace(reply, reasoning_tokens=reply.reasoning * INCIDENT_FACTOR, thinking_s=longer)
+        return reply
+
+    def _skip(self, seconds: float) -> None:
+        self._skipped_s += seconds
+
+
+def serve(port: int, addr: str) -> None:
+    """Runs until interrupted."""
+    chance = random.Random(0)
+    traffic = Traffic(chance)
+    for job in traffic.jobs:  # so that the first scrape has something for every panel
+        traffic.run(job)
+    try:
+        server = thinkmeter.serve(port, addr)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"cannot listen on {addr}:{port} ({error}): choose another --port or --addr") from error
+    print(NOTICE.format(addr=addr, port=server.server_port), flush=True)
+    started = time.monotonic()
+    try:
+        while True:
+            time.sleep(PAUSE_S)
+            traffic.incident = int(time.monotonic() - started) // 60 % 60 in INCIDENT_MINUTES
+            traffic.run(chance.choice(traffic.jobs))
+    finally:
+        server.shutdown()
+        server.server_close()
