@@ -1,0 +1,96 @@
+"""How the demo's simulated models behave at each job. The figures are made up, in the range of real ones."""
+
+import random
+from typing import Any
+
+from thinkmeter.demo.exchange import CHARACTERS_PER_TOKEN, Reply, Request, ToolCall, tokens_in
+
+PASSED = "All checks pass."
+FILLER = "The next thing to check is whether that also holds for the other cases in the list. "
+
+
+class Models:
+    """Call it with a request whose prompt begins with the job's name, as in "triage: ..."."""
+
+    def __init__(self, chance: random.Random) -> None:
+        self._chance = chance
+
+    def __call__(self, request: Request) -> Reply:
+        job, _, subject = request.prompt.partition("\n")[0].partition(": ")
+        if job == "triage" and self._chance.random() < 0.03:
+            return Reply("Rate limit reached", status=429, wait_s=0.4)
+        reply: Reply = getattr(self, f"_{job}")(request, subject)
+        return reply.capped(request.max_tokens)
+
+    def _triage(self, request: Request, subject: str) -> Reply:
+        """Routine work: more thinking changes nothing but the bill."""
+        queue = subject if self._chance.random() < 0.95 else "other"
+        reasoning = self._about(2400 if request.effort == "high" else 110, spread=0.55)
+        return self._reply(queue, reasoning, self._about(45, spread=0.2))
+
+    def _answer(self, request: Request, subject: str) -> Reply:
+        """A conversation over a long handbook, which its first turn writes to the cache. Thinking is not counted."""
+        handbook = tokens_in(request.body["system"][0]["text"])
+        turns = [tokens_in(message["content"]) for message in request.body["messages"]]
+        reasoning, visible = min(self._about(420), request.thinking_budget or 0), self._about(310)
+        return self._reply(
+            prose(visible),
+            reasoning,
+            visible,
+            thinking=prose(reasoning),
+            input_tokens=handbook + sum(turns),
+            cached_tokens=handbook if len(turns) > 1 else 0,
+            cache_write_tokens=0 if len(turns) > 1 else handbook,
+            counts_reasoning=False,
+        )
+
+    def _plan(self, request: Request, subject: str) -> Reply:
+        return self._reply("A plan", self._about(2300), self._about(520))
+
+    def _edit(self, request: Request, subject: str) -> Reply:
+        arguments = '{"path": "billing.py"}' if self._chance.random() < 0.97 else '{"path": "bill'
+        return self._reply(
+            "",
+            self._about(900),
+            self._about(640),
+            tool_calls=[ToolCall("apply_patch", arguments)],
+            **_half_cached(request),
+        )
+
+    def _review(self, request: Request, subject: str) -> Reply:
+        verdict = PASSED if self._chance.random() < 0.78 else "Two checks still fail."
+        return self._reply(verdict, self._about(1500), self._about(260), **_half_cached(request))
+
+    def _extract(self, request: Request, subject: str) -> Reply:
+        """Thinking often needs more than the caller's output limit leaves it."""
+        return self._reply('{"clauses": []}', self._about(5600, spread=0.6), self._about(700))
+
+    def _redact(self, request: Request, subject: str) -> Reply:
+        reasoning, visible = self._about(260), self._about(210)
+        return self._reply(prose(visible), reasoning, visible, thinking=prose(reasoning))
+
+    def _reply(self, text: str, reasoning: int, visible: int, **details: Any) -> Reply:
+        tokens_per_s = self._about(85, spread=0.15)
+        return Reply(
+            text,
+            reasoning_tokens=reasoning,
+            visible_tokens=visible,
+            wait_s=self._about(600) / 1000,
+            thinking_s=reasoning / tokens_per_s,
+            writing_s=visible / tokens_per_s,
+            **details,
+        )
+
+    def _about(self, median: int, spread: float = 0.4) -> int:
+        return max(1, round(median * self._chance.lognormvariate(0, spread)))
+
+
+def _half_cached(request: Request) -> dict[str, int]:
+    sent = tokens_in(request.prompt)
+    return {"input_tokens": sent, "cached_tokens": sent // 2}
+
+
+def prose(tokens: int) -> str:
+    """Text of about that many tokens."""
+    length = tokens * CHARACTERS_PER_TOKEN
+    return (FILLER * (length // len(FILLER) + 1))[:length]
