@@ -76,9 +76,9 @@ def served_models(db: Database) -> list[Served]:
 def _family(
     scope: Literal["all", "task"], tests: Sequence[tuple[Measure, str | None, list[Any]]], allowance: float
 ) -> Iterator[Drift]:
-    z = _critical(allowance, sum(_could_alarm(measure, pairs) for measure, _, pairs in tests))
+    shares = sum(measure.allowance for measure, _, pairs in tests if _could_alarm(measure, pairs))
     for measure, task, pairs in tests:
-        estimate = _estimate(measure, pairs, z)
+        estimate = _estimate(measure, pairs, _critical(allowance, shares / measure.allowance))
         change = estimate.after - estimate.before
         in_units = math.expm1 if measure.kind == "length" else math.exp if measure.kind == "latency" else float
         yield Drift(
@@ -97,7 +97,7 @@ def _family(
         )
 
 
-def _critical(allowance: float, tests: int) -> float:
+def _critical(allowance: float, tests: float) -> float:
     return -NormalDist().inv_cdf(allowance / max(tests, 1) / 2)
 
 

@@ -24,6 +24,7 @@ class Measure(NamedTuple):
     fall: Literal["regression", "improvement", "changed"] = "improvement"
     weight: str = "1"
     percentile: float = 0.0
+    allowance: int = 1  # its shares of the chance of a false alarm
 
     @property
     def relative(self) -> bool:
@@ -66,7 +67,8 @@ MEASURES = (
     _failure("empty_answers", "empty answers", "empty_answer"),
     _failure("errors", "errors", "error IS NOT NULL", among="true"),
     _failure("retries", "retried", "coalesce(attempts, 1) > 1", among="true"),
-    _length("answer_length", "answer tokens", "visible_tokens", among="visible_tokens > 0"),
+    # Lengths vary so much that a real change is faint, so the one that users see gets more of the allowance.
+    _length("answer_length", "answer tokens", "visible_tokens", among="visible_tokens > 0")._replace(allowance=6),
     _length("thinking_length", "thinking tokens", "reasoning_tokens", among="reasoning_tokens >= 0"),
     _share("thinking_share", "thinking share", "reasoning_tokens", "output_tokens")._replace(fall="changed"),
     _share("cache_hit_rate", "cache hit rate", "cached_tokens", "input_tokens")._replace(
