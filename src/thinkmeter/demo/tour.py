@@ -51,11 +51,11 @@ def take(folder: Path) -> Tour:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / LOG).unlink(missing_ok=True)
     telemetry = run_week(folder / LOG)
-    figures = report(folder / LOG, by=("task", "model", "effort"))
-    title, subtitle = figures.titles()
-    html = page.render(title, f"{subtitle}. The vendor is simulated.", figures.blocks())
+    on_page = report(folder / LOG, by=("task", "effort"))
+    title, subtitle = on_page.titles()
+    html = page.render(title, f"{subtitle}. The vendor is simulated.", on_page.blocks())
     (folder / PAGE).write_text(html, encoding="utf-8")
-    return Tour(figures, telemetry, folder / LOG, folder / PAGE)
+    return Tour(report(folder / LOG, by=("task", "model", "effort")), telemetry, folder / LOG, folder / PAGE)
 
 
 def as_json(tour: Tour) -> dict[str, Any]:
