@@ -26,9 +26,9 @@ print(json.dumps([calls, REGISTRY.get_sample_value("thinkmeter_start_time_second
 """
 
 
-def run(directory, *calls_per_worker):
+def run(directory, *calls_per_worker, program=WORKERS):
     environment = os.environ | {"PROMETHEUS_MULTIPROC_DIR": str(directory)}
-    command = [sys.executable, "-c", WORKERS, json.dumps(calls_per_worker)]
+    command = [sys.executable, "-c", program, json.dumps(calls_per_worker)]
     return json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
 
 
@@ -43,6 +43,13 @@ def test_workers_share_their_totals_their_cap_and_their_start_time_until_the_fil
     calls, restarted = run(tmp_path, 0, 0, 1)
     assert calls == {"m2-0": 1}
     assert restarted > started
+
+
+def test_a_server_may_empty_the_directory_between_loading_the_program_and_forking(tmp_path):
+    empty = f"for name in os.listdir({str(tmp_path)!r}): os.remove(os.path.join({str(tmp_path)!r}, name))\n"
+    calls, started = run(tmp_path, 1, 1, program=WORKERS.replace("for worker,", f"{empty}for worker,"))
+    assert calls == {"m0-0": 1, "m1-0": 1}
+    assert started > 0
 
 
 def test_a_missing_directory_is_named(tmp_path):

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from unittest.mock import patch
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from thinkmeter.demo.app import SupportDesk
 from thinkmeter.demo.exchange import Reply, Request
 from thinkmeter.demo.models import Models
 from thinkmeter.demo.vendor import Vendor
+from thinkmeter.demo.week import SimulatedClock
 from thinkmeter.errors import InputError
 
 PAUSE_S = 1.0
@@ -35,8 +37,8 @@ class Traffic:
     def __init__(self, chance: random.Random) -> None:
         self.incident = False
         self._models = Models(chance)
-        self._skipped_s = 0.0
-        desk = SupportDesk(Vendor(self._answer, self._skip), chance)
+        self._clock = SimulatedClock(datetime.now(UTC))
+        desk = SupportDesk(Vendor(self._answer, self._clock.sleep), chance)
         self.jobs: list[Callable[[], None]] = [
             *[desk.triage] * 12,
             *[desk.support_chat] * 3,
@@ -48,7 +50,7 @@ class Traffic:
     def run(self, job: Callable[[], None]) -> None:
         from openai import RateLimitError
 
-        with patch.object(clock, "monotonic", lambda: time.perf_counter() + self._skipped_s):
+        with patch.object(clock, "monotonic", self._clock.monotonic):
             try:
                 job()
             except RateLimitError:  # once in a long while, every retry is refused too
@@ -60,9 +62,6 @@ class Traffic:
             longer = reply.thinking_s * INCIDENT_FACTOR
             return replace(reply, reasoning_tokens=reply.reasoning * INCIDENT_FACTOR, thinking_s=longer)
         return reply
-
-    def _skip(self, seconds: float) -> None:
-        self._skipped_s += seconds
 
 
 def serve(port: int, addr: str) -> None:

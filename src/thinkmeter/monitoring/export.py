@@ -21,7 +21,7 @@ def rule_groups(limits: Thresholds) -> list[dict[str, Any]]:
     return [
         {"name": "thinkmeter-ledger", "rules": ledger.rules()},
         {"name": "thinkmeter-alerts", "rules": alerts.rules(limits)},
-        {"name": "thinkmeter-drift", "interval": "2m", "rules": drift.rules(limits)},
+        {"name": "thinkmeter-drift", "interval": "1m", "rules": drift.rules(limits)},
     ]
 
 
