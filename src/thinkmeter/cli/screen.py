@@ -1,0 +1,34 @@
+"""`thinkmeter screen`: which items a model can answer beyond luck, and what finding out costs."""
+
+import argparse
+
+from thinkmeter.cli import experiment
+from thinkmeter.experiments import plan, screen_view, screening
+from thinkmeter.experiments.vendors.portable import DEFAULT
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    order = "give it once for each model, the cheapest first, such as openai:gpt-5-mini=low or simulated:small"
+    experiment.add_arguments(parser, "items", order)
+    add = parser.add_argument_group("screening").add_argument
+    most = "the most runs of an item on a model: one number, or one for each model (default: 8)"
+    add("--runs", type=numbers, default=[screening.DEFAULT_RUNS], metavar="N[,N]", help=most)
+    add("--plan", action="store_true", help="run only a pilot, and price each number of cheap and frontier runs")
+    add("--pilot", type=int, default=plan.PILOT_ITEMS, metavar="N", help="items in the pilot (default: %(default)s)")
+    add("--pilot-runs", type=int, default=plan.PILOT_RUNS, metavar="N", help="runs of each (default: %(default)s)")
+
+
+def run(args: argparse.Namespace) -> int:
+    session = experiment.session(args, [DEFAULT])
+    report: plan.Plan | screening.ScreenReport
+    if args.plan:
+        report = plan.plan(session, args.runs, args.pilot, args.pilot_runs)
+    else:
+        report = screening.screen(session, args.runs)
+    page = args.out / ("plan.html" if args.plan else "screen.html")
+    page.write_text(screen_view.html(report), encoding="utf-8")
+    return experiment.show(args, report, report.account, screen_view.blocks(report), page)
+
+
+def numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]

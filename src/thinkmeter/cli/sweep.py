@@ -1,0 +1,54 @@
+"""`thinkmeter sweep`: which effort each kind of work needs."""
+
+import argparse
+import re
+
+from thinkmeter.cli import experiment
+from thinkmeter.errors import InputError
+from thinkmeter.experiments import specs, sweep_view, sweeping
+from thinkmeter.experiments.report import Goals
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    example = "such as openai:gpt-5, gemini:gemini-2.5-pro=1024,8192 or simulated:large; give it again for more models"
+    experiment.add_arguments(parser, "cases", example)
+    runs = parser.add_argument_group("settings").add_argument
+    runs("--efforts", metavar="low,high", help="also off, uncapped and default (default: low,medium,high)")
+    runs("--budgets", metavar="1024,8192", help="thinking tokens, for Anthropic and Gemini; also off and uncapped")
+    runs("--repeats", type=int, default=3, metavar="N", help="runs of each case at each setting (default: 3)")
+    runs("--holdout", type=experiment.share, default=0.0, metavar="SHARE", help="hold back this share of the cases")
+    runs("--held-back", action="store_true", help="run only the cases that --holdout holds back")
+
+    goal = parser.add_argument_group("recommendation").add_argument
+    given_up = "accuracy that a cheaper setting may lose (default: %(default)s)"
+    goal("--tolerance", type=experiment.share, default=Goals().tolerance, metavar="SHARE", help=given_up)
+    goal("--max-p95", type=float, metavar="SECONDS", help="the slowest p95 duration that will do")
+    goal("--miss-cost", type=experiment.dollars, metavar="USD", help="choose by the cost per good answer instead")
+    goal("--weights", metavar="routine=90,hard=10", help="each band's share of production traffic")
+    goal("--volume", type=volume, metavar="CALLS", help="calls a month, for the saving")
+    goal("--current", metavar="SETTING", help="the setting in use, for the saving (default: the dearest)")
+
+
+def run(args: argparse.Namespace) -> int:
+    dials = specs.parse_dials(args.efforts, numbers=False) + specs.parse_dials(args.budgets, numbers=True)
+    goals = Goals(
+        tolerance=args.tolerance,
+        max_p95_s=args.max_p95,
+        miss_cost_usd=args.miss_cost,
+        weights=_weights(args.weights) if args.weights else None,
+        volume=args.volume,
+        current=args.current,
+    )
+    report = sweeping.run(experiment.session(args, dials), args.repeats, goals, args.holdout, args.held_back)
+    return experiment.show(args, report, report.account, sweep_view.blocks(report), args.out / sweeping.PAGE)
+
+
+def volume(text: str) -> float:
+    return float(text.replace(",", "").lower().replace("k", "e3").replace("m", "e6"))
+
+
+def _weights(text: str) -> dict[str, float]:
+    pairs = [re.fullmatch(r"\s*(.+?)\s*=\s*(\d+\.?\d*%?|\.\d+)\s*", pair) for pair in text.split(",")]
+    if not all(pairs):
+        raise InputError(f"--weights {text!r} must look like routine=90,hard=10")
+    return {pair[1]: experiment.share(pair[2]) for pair in pairs if pair}

@@ -1,0 +1,85 @@
+"""Which cases are scored, and in which band."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from thinkmeter.errors import InputError
+from thinkmeter.experiments.cases import Case
+from thinkmeter.experiments.marking import Mark
+from thinkmeter.experiments.stats import Floats
+
+ALL, UNBANDED, EASY, HARD = "all", "unbanded", "easy", "hard"
+MAX_BANDS = 100
+ENOUGH_TO_BAND = 0.9  # the share of the cases that must have a run to spare
+
+
+class Row(NamedTuple):
+    """One case's graded marks, by setting."""
+
+    case: Case
+    marks: dict[str, list[Mark]]
+
+
+class Stratum(NamedTuple):
+    name: str
+    weight: float
+    rows: list[Row]
+
+    def scores(self, settings: Sequence[str]) -> Floats:
+        return np.array([[score(row.marks[name]) for name in settings] for row in self.rows])
+
+
+def score(marks: Sequence[Mark]) -> float:
+    return sum(bool(mark.right) for mark in marks) / len(marks)
+
+
+def scored_rows(cases: Iterable[Case], marks: Iterable[Mark]) -> list[Row]:
+    """The cases that have a grade at every setting that has any, so that settings are compared on the same cases."""
+    by_case: defaultdict[str, dict[str, list[Mark]]] = defaultdict(dict)
+    for mark in sorted(marks, key=lambda mark: mark.run):
+        if mark.right is not None:
+            by_case[mark.case].setdefault(mark.setting, []).append(mark)
+    settings = len(set().union(*by_case.values()))
+    return [Row(case, by_case[case.id]) for case in cases if settings and len(by_case[case.id]) == settings]
+
+
+def check(cases: Sequence[Case], weights: Mapping[str, float] | None) -> None:
+    names = {case.band or UNBANDED for case in cases}
+    if len(names) > MAX_BANDS:
+        raise InputError(f"the cases have {len(names):,} bands, and the limit is {MAX_BANDS}")
+    if weights is None:
+        return
+    if names == {UNBANDED}:
+        raise InputError("weights are for bands, and no case has a band")
+    if {name.casefold() for name in names} != {name.casefold() for name in weights}:
+        raise InputError(f"weights must name each band, and no other: {', '.join(sorted(names))}")
+    if not all(0 <= weight < np.inf for weight in weights.values()) or not sum(weights.values()):
+        raise InputError("weights cannot be negative, or all zero")
+
+
+def given(rows: Sequence[Row], weights: Mapping[str, float] | None) -> list[Stratum]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.case.band or UNBANDED, []).append(row)
+    wanted = {name.casefold(): weight for name, weight in (weights or {}).items()}
+    return _weighed(groups, {name: wanted.get(name.casefold(), 0) for name in groups})
+
+
+def derived(rows: Sequence[Row], cheapest: str) -> list[Stratum]:
+    """Bands by the cheapest setting's first run, which is then not scored; none if there is no run to spare."""
+    groups: dict[str, list[Row]] = {EASY: [], HARD: []}
+    for row in rows:
+        first, *others = row.marks[cheapest]
+        if others:
+            groups[EASY if first.right else HARD].append(Row(row.case, row.marks | {cheapest: others}))
+    if not all(groups.values()) or sum(map(len, groups.values())) < ENOUGH_TO_BAND * len(rows):
+        return []
+    return _weighed(groups, {})
+
+
+def _weighed(groups: Mapping[str, list[Row]], weights: Mapping[str, float]) -> list[Stratum]:
+    shares = weights if sum(weights.values()) else {name: len(rows) for name, rows in groups.items()}
+    return [Stratum(name, shares[name] / sum(shares.values()), rows) for name, rows in groups.items()]

@@ -1,0 +1,67 @@
+"""Why an attempt gave no answer, and so whether another is worth making."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from thinkmeter.call import Call
+
+# "setting": no case will fare better. "case": only this one is refused. "fault": code raised, not the vendor.
+Kind = Literal["rate_limit", "transport", "unreachable", "setting", "case", "fault"]
+
+ABOUT_THE_SETTING = re.compile(r"reasoning|effort|think|budget", re.IGNORECASE)
+ABOUT_THE_CASE = re.compile(
+    r"context|too (long|large)|content|policy|flagged|messages|prompt|input|tools|schema|image", re.IGNORECASE
+)
+OUT_OF_CREDIT = "insufficient_quota"
+MAX_MESSAGE = 500
+
+
+class Failure(NamedTuple):
+    kind: Kind
+    message: str
+    retry_after_s: float | None = None
+
+
+def classify(error: BaseException, calls: Sequence[Call]) -> Failure:
+    ending = calls[-1].error or "" if calls else ""
+    codes = (getattr(error, "status_code", None), getattr(error, "code", None), ending.removeprefix("http_"))
+    status = next((int(str(code)) for code in codes if re.fullmatch(r"[45]\d\d", str(code))), None)
+    message = _words(error, status)
+    if status is None and _never_connected(error):
+        return Failure("unreachable", message)
+    if status is None:
+        broke = ending or (calls and calls[-1].interrupted) or isinstance(error, ConnectionError | TimeoutError)
+        return Failure("transport" if broke else "fault", message)
+    if status in (429, 529) and OUT_OF_CREDIT not in str(error):
+        return Failure("rate_limit", message, _retry_after(error))
+    if status in (408, 409) or status >= 500:
+        return Failure("transport", message, _retry_after(error))
+    for_case = status in (400, 422) and ABOUT_THE_CASE.search(message) and not ABOUT_THE_SETTING.search(message)
+    return Failure("case" if for_case or status == 413 else "setting", message)
+
+
+def _never_connected(error: BaseException) -> bool:
+    return any(type(link).__name__ == "ConnectError" for link in (error, error.__cause__))  # httpx's, or httpx2's
+
+
+def _words(error: BaseException, status: int | None) -> str:
+    """The vendor's own message, without the SDK's wrapping or any key that it echoes."""
+    body = getattr(error, "body", None) or getattr(error, "error", None) or getattr(error, "message", None)
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message") or body.get("detail")):
+        body = inner
+    cause = f" ({error.__cause__})" if error.__cause__ and str(error.__cause__) not in str(error) else ""
+    text = f"HTTP {status}: {body or error}" if status else f"{type(error).__name__}: {error}{cause}"
+    for name, secret in os.environ.items():
+        if name.endswith("_API_KEY") and len(secret.strip()) >= 8:
+            text = text.replace(secret.strip(), "[key]")
+    return " ".join(text.split())[:MAX_MESSAGE].encode(errors="replace").decode()
+
+
+def _retry_after(error: BaseException) -> float | None:
+    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    return None

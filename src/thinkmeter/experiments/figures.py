@@ -1,0 +1,152 @@
+"""The figures of a band, or of several bands at their weights."""
+
+import itertools
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+from thinkmeter.experiments import stats
+from thinkmeter.experiments.bands import Row, Stratum, score
+from thinkmeter.experiments.marking import Mark
+from thinkmeter.experiments.report import Figures, Flip, Notch, Vote
+from thinkmeter.experiments.stats import Floats
+
+VOTE_SIZES = (3, 5, 7, 9)
+MAX_BALLOTS = 200  # subsets of one case's runs
+EXCERPT = 300
+
+Weighed = list[tuple[Mark, float]]
+
+
+def cost_per_good(cost: float | None, accuracy: float, miss_cost: float | None) -> float | None:
+    return None if cost is None or accuracy <= 0 else (cost + (1 - accuracy) * (miss_cost or 0)) / accuracy
+
+
+def weighed_rows(strata: Sequence[Stratum]) -> Iterator[tuple[Row, float]]:
+    total = sum(stratum.weight for stratum in strata)
+    for stratum in strata:
+        share = stratum.weight / total if total else 1 / len(strata)
+        yield from ((row, share / len(stratum.rows)) for row in stratum.rows if share)
+
+
+def weighed(strata: Sequence[Stratum], setting: str) -> Weighed:
+    """Every case of a band counts alike, however many runs it has."""
+    runs = ((row.marks[setting], weight) for row, weight in weighed_rows(strata))
+    return [(mark, weight / len(marks)) for marks, weight in runs for mark in marks]
+
+
+def mean(marks: Weighed, figure: Callable[[Mark], float | None]) -> float | None:
+    """None if any is unknown."""
+    terms = [None if (value := figure(mark)) is None else value * weight for mark, weight in marks]
+    known = [term for term in terms if term is not None]
+    return float(f"{math.fsum(known):.12g}") if len(known) == len(terms) else None
+
+
+def cheapest_first(strata: Sequence[Stratum], settings: Sequence[str]) -> list[str]:
+    """By measured cost; by output tokens where that is equal, or unknown for any."""
+    marks = {name: weighed(strata, name) for name in settings}
+    costs = {name: mean(marks[name], lambda mark: mark.cost_usd) for name in settings}
+    tokens = {name: mean(marks[name], lambda mark: mark.output_tokens or 0) for name in settings}
+    return sorted(settings, key=lambda name: (0 if None in costs.values() else costs[name], tokens[name]))
+
+
+def figures(marks: Weighed, draws: Floats, miss_cost: float | None) -> Figures:
+    accuracy, cost = mean(marks, lambda mark: mark.right) or 0.0, mean(marks, lambda mark: mark.cost_usd)
+    duration_p50, duration_p95 = _median_and_tail(marks, lambda mark: mark.duration_s)
+    visible_p50, visible_p95 = _median_and_tail(marks, lambda mark: mark.time_to_visible_s)
+    return Figures(
+        setting=marks[0][0].setting,
+        runs=len(marks),
+        accuracy=accuracy,
+        interval=stats.interval(draws, accuracy),
+        reasoning_tokens=mean(marks, lambda mark: mark.reasoning_tokens),
+        output_tokens=mean(marks, lambda mark: mark.output_tokens),
+        estimated=any(mark.estimated for mark, _ in marks),
+        cost_per_1000_usd=None if cost is None else round(cost * 1000, 9),
+        cost_per_good_usd=cost_per_good(cost, accuracy, miss_cost),
+        duration_p50_s=duration_p50,
+        duration_p95_s=duration_p95,
+        visible_p50_s=visible_p50,
+        visible_p95_s=visible_p95,
+        budget_reached=mean(marks, lambda mark: mark.budget_reached) or 0.0,
+        cut_off_or_empty=mean(marks, lambda mark: mark.failed is not None) or 0.0,
+    )
+
+
+def notches(ladder: Sequence[Figures], draws: Floats) -> Iterator[Notch]:
+    for rung, (cheaper, dearer) in enumerate(itertools.pairwise(ladder)):
+        gain = round((dearer.accuracy - cheaper.accuracy) * 1000, 6)
+        before, after = cheaper.cost_per_1000_usd, dearer.cost_per_1000_usd
+        extra = None if before is None or after is None else after - before
+        yield Notch(
+            cheaper=cheaper.setting,
+            dearer=dearer.setting,
+            extra_right=gain,
+            extra_right_interval=stats.interval((draws[:, rung + 1] - draws[:, rung]) * 1000, gain),
+            extra_usd=extra,
+            usd_per_extra_right=extra / gain if extra is not None and gain > 0 else None,
+        )
+
+
+def votes(strata: Sequence[Stratum], single: Figures) -> Iterator[Vote]:
+    """For each number of answers that nine cases in ten have; a case with fewer votes with those that it has."""
+    ballots = [(_ballots(row.marks[single.setting]), weight) for row, weight in weighed_rows(strata)]
+    for size in VOTE_SIZES:
+        if sum(weight for cast, weight in ballots if len(cast) >= size) >= 0.9:
+            accuracy = math.fsum(_vote(cast, min(size, len(cast))) * weight for cast, weight in ballots)
+            cost = single.cost_per_1000_usd
+            yield Vote(single.setting, size, round(accuracy, 12), None if cost is None else cost * size)
+
+
+def flips(stratum: Stratum, ladder: Sequence[str]) -> Iterator[Flip]:
+    """The cases that most runs get right on just one side of a notch."""
+    for row, (cheaper, dearer) in itertools.product(stratum.rows, itertools.pairwise(ladder)):
+        before, after = score(row.marks[cheaper]), score(row.marks[dearer])
+        if (before > 0.5) != (after > 0.5):
+            yield Flip(
+                case=row.case.id,
+                band=stratum.name,
+                prompt=row.case.prompt[:EXCERPT],
+                expected=row.case.expected[:EXCERPT],
+                cheaper=cheaper,
+                dearer=dearer,
+                cheaper_right=before,
+                dearer_right=after,
+                cheaper_answer=_example(row.marks[cheaper], before > 0.5),
+                dearer_answer=_example(row.marks[dearer], after > 0.5),
+            )
+
+
+def _median_and_tail(marks: Weighed, figure: Callable[[Mark], float | None]) -> tuple[float | None, float | None]:
+    known = [(value, weight) for mark, weight in marks if (value := figure(mark)) is not None]
+    values, weights = [value for value, _ in known], [weight for _, weight in known]
+    return stats.quantile(values, weights, 0.5), stats.quantile(values, weights, 0.95)
+
+
+def _ballots(marks: Sequence[Mark]) -> tuple[tuple[int, bool] | None, ...]:
+    """Each run's answer as a number, equal for equal readings, and its grade. An unreadable one casts no vote."""
+    readings = [mark.reading for mark in marks]
+    return tuple(None if mark.reading is None else (readings.index(mark.reading), bool(mark.right)) for mark in marks)
+
+
+@lru_cache(maxsize=4096)
+def _vote(ballots: tuple[tuple[int, bool] | None, ...], size: int) -> float:
+    """The chance that the commonest answer among `size` of these is right, with ties drawn by lot."""
+    if math.comb(len(ballots), size) <= MAX_BALLOTS:
+        subsets = [list(subset) for subset in itertools.combinations(ballots, size)]
+    else:
+        draw = random.Random(0)
+        subsets = [draw.sample(ballots, size) for _ in range(MAX_BALLOTS)]
+    won = 0.0
+    for subset in subsets:
+        tally = Counter(ballot for ballot in subset if ballot)
+        leaders = [right for (_, right), count in tally.items() if count == max(tally.values())]
+        won += sum(leaders) / len(leaders) if leaders else 0
+    return won / len(subsets)
+
+
+def _example(marks: Sequence[Mark], right: bool) -> str:
+    mark = next(mark for mark in marks if mark.right == right)
+    return (f"({mark.failed}) {mark.answer}".strip() if mark.failed else mark.answer)[:EXCERPT]

@@ -1,0 +1,136 @@
+"""Marks: results with their grades. Answers are graded afresh on every run, so a new grader needs no new answers."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from thinkmeter.errors import InputError
+from thinkmeter.experiments import graders, rubric
+from thinkmeter.experiments.account import Problem
+from thinkmeter.experiments.cases import Case
+from thinkmeter.experiments.gate import NoAnswer
+from thinkmeter.experiments.graders import Check, Grade
+from thinkmeter.experiments.runner import Job, Runner, jobs_for
+from thinkmeter.experiments.store import Result
+from thinkmeter.experiments.subject import Subject
+
+RUBRIC = "rubric"
+
+
+class Mark(Struct, frozen=True, kw_only=True):
+    case: str
+    setting: str
+    run: int
+    right: bool | None  # None: ungraded
+    answer: str = ""
+    reading: str | None = None
+    failed: str | None = None
+    cost_usd: float | None = None
+    reasoning_tokens: int | None = None
+    output_tokens: int | None = None
+    estimated: bool = False
+    duration_s: float | None = None
+    time_to_visible_s: float | None = None
+    budget_reached: bool = False
+
+
+class Marker:
+    """Making one checks that every case can be graded."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        grader: str | Callable[..., Any] = "exact",
+        judge: Subject | None = None,
+        questions: Sequence[str] = (),
+    ) -> None:
+        self.name = grader if isinstance(grader, str) else getattr(grader, "__name__", "function")
+        self._graders: dict[str, graders.Grader] = {}
+        if not isinstance(grader, str):
+            self.name = f"{grader.__module__}:{self.name}"
+            self._graders[self.name] = graders.from_function(grader)
+        elif grader.lower() != RUBRIC:
+            self._graders[grader] = graders.named(grader)
+        self._checks: dict[str, Check] = {}
+        self._rubrics: dict[str, list[str]] = {}
+        self._grading = threading.Lock()  # the user's grader need not be safe for threads
+        for case in cases:
+            try:
+                self._plan(case, str(case.fields.get("grader", self.name)).strip(), list(questions), judge)
+            except ValueError as error:
+                raise InputError(f"{case.where}: {error}") from None
+        if judge and not self._rubrics:
+            raise InputError("there is a judge, but no case is graded by rubric; add --grader rubric")
+        self.judge = judge
+
+    def mark(self, runner: Runner, job: Job, run: int, keep: Callable[[Mark], None] = lambda mark: None) -> Mark:
+        """Get one result and grade it. `keep` gets the mark, and gets it ungraded while it waits for the judge."""
+        result = runner.ask(job, run)
+        grade: Grade | None = None
+        try:
+            grade = Grade(False, None) if result.failed else self._grade(runner, job.case, result.answer)
+        except Ungradable as error:
+            runner.account.ungraded.append(Problem(job.subject.name, job.case.id, str(error)))
+        except NoAnswer:
+            keep(_mark(job, result, None))
+            raise
+        keep(mark := _mark(job, result, grade))
+        return mark
+
+    def _plan(self, case: Case, name: str, questions: list[str], judge: Subject | None) -> None:
+        if name.lower() == RUBRIC:
+            self._rubrics[case.id] = questions + rubric.questions_in(case.fields.get(RUBRIC))
+            if judge is None or not self._rubrics[case.id]:
+                raise ValueError("the rubric grader needs --judge, and questions in --rubric or in the case's rubric")
+            return
+        if name not in self._graders:
+            self._graders[name] = graders.named(name)
+        if name.lower() in graders.BUILT_IN and not case.expected:
+            raise ValueError(f"expected is missing; the {name} grader needs that column or field")
+        try:
+            self._checks[case.id] = self._graders[name](case)
+        except ValueError as error:
+            raise ValueError(f"expected {case.expected!r:.60} {error}") from None
+
+    def _grade(self, runner: Runner, case: Case, answer: str) -> Grade:
+        reply = None
+        if self.judge and case.id in self._rubrics:
+            (job,) = jobs_for(self.judge, [rubric.for_judge(case, answer, self._rubrics[case.id])])
+            reply = runner.ask(job, 0).answer
+        try:
+            if reply is not None:
+                return Grade(rubric.passed(reply, self._rubrics[case.id]), graders.plain(answer))
+            with self._grading:
+                return self._checks[case.id](answer)
+        except (Exception, SystemExit) as error:
+            raise Ungradable(f"{type(error).__name__}: {error}"[:300].encode(errors="replace").decode()) from error
+
+
+class Ungradable(Exception):
+    """The grader raised, or the judge's reply has no marks."""
+
+
+def _mark(job: Job, result: Result, grade: Grade | None) -> Mark:
+    calls = [call for call in result.calls if call.usage_source or not call.error]
+    return Mark(
+        case=job.case.id,
+        setting=job.subject.name,
+        run=result.run,
+        right=grade.right if grade else None,
+        answer=result.answer,
+        reading=grade.reading if grade else None,
+        failed=result.failed,
+        cost_usd=result.cost_usd,
+        reasoning_tokens=_total([call.reasoning_tokens for call in calls]),
+        output_tokens=_total([call.output_tokens for call in calls]),
+        estimated=any("estimated" in (call.usage_source, call.reasoning_source) for call in calls),
+        duration_s=result.duration_s,
+        time_to_visible_s=result.time_to_visible_s,
+        budget_reached=any(call.budget_reached for call in calls),
+    )
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(count or 0 for count in counts)

@@ -1,0 +1,53 @@
+"""What a sweep and a screen both do before and after their calls."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from thinkmeter.errors import InputError
+from thinkmeter.experiments.cases import Case
+from thinkmeter.experiments.marking import Marker
+from thinkmeter.experiments.progress import Progress
+from thinkmeter.experiments.runner import Runner
+from thinkmeter.experiments.store import Store
+from thinkmeter.experiments.subject import Subject
+
+MAX_CONCURRENCY = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    cases: Sequence[Case]
+    subjects: Sequence[Subject]
+    marker: Marker
+    out: Path
+    concurrency: int = 4
+    max_cost: float | None = None
+    stored_only: bool = False  # only the judge is called
+    progress: Progress = field(default_factory=lambda: Progress(None))
+
+    @property
+    def simulated(self) -> bool:
+        return any(subject.simulated for subject in (*self.subjects, self.marker.judge) if subject)
+
+    @property
+    def live(self) -> Sequence[Subject]:
+        return () if self.stored_only else self.subjects
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Runner, Store]]:
+        within("concurrency", self.concurrency, 1, MAX_CONCURRENCY)
+        within("max-cost", self.max_cost, 0)
+        for subject in {subject.model: subject for subject in self.subjects}.values():
+            if unsent := set().union(*(subject.unsent(case) for case in self.cases if case.params)):
+                self.progress.say(f"Not sent to {subject.model}, which has no such field: {', '.join(sorted(unsent))}")
+        with Store(self.out) as store:
+            yield Runner(store, self.concurrency, self.max_cost, self.progress), store
+
+
+def within(name: str, value: float | None, low: float, high: float = math.inf) -> None:
+    if value is not None and not (low <= value <= high and math.isfinite(value)):
+        bounds = f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"{name} must be {bounds}, not {value:g}")

@@ -1,0 +1,88 @@
+"""Models and dials as they are typed on the command line."""
+
+import os
+import re
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from thinkmeter.errors import InputError
+from thinkmeter.experiments.settings import TIMEOUT_S, Endpoint, Setting
+from thinkmeter.experiments.vendors import VENDORS
+from thinkmeter.experiments.vendors.portable import DEFAULT, OFF, UNCAPPED, Dial
+
+SPEC = re.compile(r"(?P<vendor>[\w-]+):(?P<model>[^=\s]+?)(?:=(?P<dials>[\w,-]+))?(?:@(?P<url>https?://\S+))?")
+SYNONYMS = {"0": OFF, "none": OFF, "false": OFF, "-1": UNCAPPED, "on": UNCAPPED, "true": UNCAPPED, "auto": UNCAPPED}
+
+
+def parse_dials(text: str | None, numbers: bool | None = None) -> list[Dial]:
+    """The words of --efforts (`numbers` false), --budgets (true) or a model's own list (either)."""
+    dials: list[Dial] = []
+    for typed in re.findall(r"[^,\s]+", (text or "").lower()):
+        word = SYNONYMS.get(typed, typed)
+        if numbers is not False and re.fullmatch(r"[0-9]{1,9}k?", word):
+            dials.append(int(word.replace("k", "000")) or OFF)
+        elif word in (OFF, UNCAPPED, DEFAULT) or (not numbers and re.fullmatch(r"[a-z][a-z_-]*", word)):
+            dials.append(word)
+        else:
+            raise InputError(f"{typed!r} is not {'a number of tokens' if numbers else 'an effort'}, off or uncapped")
+    return dials
+
+
+def parse_models(
+    specs: Sequence[str],
+    dials: Sequence[Dial] = (),
+    base_url: str | None = None,
+    max_tokens: int | None = None,
+    timeout_s: float = TIMEOUT_S,
+    simulated: Endpoint | None = None,
+) -> list[Setting]:
+    """The settings of each VENDOR:MODEL[=DIAL,...][@URL], which takes those of `dials` that its vendor has."""
+    settings: list[Setting] = []
+    for spec in specs:
+        found = SPEC.fullmatch(spec.strip())
+        if found is None or found["vendor"].lower() not in (*VENDORS, "simulated"):
+            raise InputError(f"{spec!r} is not VENDOR:MODEL; the vendors are {', '.join(VENDORS)} and simulated")
+        vendor, model = found["vendor"].lower(), found["model"]
+        if vendor == "simulated" and simulated:
+            endpoint, model = simulated, f"simulated-{model}"
+        else:
+            endpoint = _endpoint(vendor, found["url"] or base_url, timeout_s)
+        wanted = parse_dials(found["dials"]) or dials or endpoint.vendor.DEFAULT_DIALS
+        usable = [dial for dial in wanted if endpoint.vendor.HAS_BUDGETS or not isinstance(dial, int)]
+        if len(usable) < len(wanted) and (found["dials"] or len(specs) == 1 or not usable):
+            raise InputError(f"{spec} takes efforts, not budgets; use --efforts")
+        for dial in usable:
+            setting = Setting(model if dial == DEFAULT else f"{model} {dial}", endpoint, model, dial, max_tokens)
+            if all((other.params, other.endpoint.url) != (setting.params, endpoint.url) for other in settings):
+                twins = sum(other.model == model and other.dial == dial for other in settings)
+                setting.name += f" ({twins + 1})" if twins else ""  # the same model on another server
+                settings.append(setting)
+    return settings
+
+
+def _endpoint(name: str, url: str | None, timeout_s: float) -> Endpoint:
+    vendor = VENDORS[name]
+    if url and not _is_url(url):
+        raise InputError("the base URL must look like http://HOST:PORT/v1")
+    url = url or os.environ.get(vendor.URL_VARIABLE)
+    if name == "openai" and url:
+        vendor = VENDORS["openai-chat"]
+    return Endpoint(vendor, (url or vendor.URL).rstrip("/"), timeout_s)
+
+
+def _is_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def parse_judge(
+    spec: str, base_url: str | None = None, timeout_s: float = TIMEOUT_S, simulated: Endpoint | None = None
+) -> Setting:
+    judge, *others = parse_models([spec], [DEFAULT], base_url, None, timeout_s, simulated)
+    if others:
+        raise InputError(f"the judge {spec} can have one setting only")
+    judge.name = f"judge {judge.name}"
+    return judge

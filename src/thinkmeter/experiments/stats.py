@@ -1,0 +1,64 @@
+"""Intervals and tests in which the case, not the call, is the unit."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+LEVEL = 0.95
+DRAWS = 4000
+BLOCK = 500  # distinct cases weighed at a time, which bounds the memory
+
+
+def resample(scores: Floats, prior: float = 0.5, scale: float = 1.0, seed: int = 0, draws: int = DRAWS) -> Floats:
+    """Plausible true accuracies [draw, setting], from each case's share of right answers [case, setting].
+
+    This is the Bayesian bootstrap of cases, with half a case more that is right and half that is wrong. For one run
+    of each case it gives Jeffreys' interval, and unlike the plain bootstrap it does not take 20 of 20 for certainty.
+    `scale` pretends that there are so many times the cases.
+    """
+    rng = np.random.default_rng(seed)
+    rows, counts = np.unique(scores, axis=0, return_counts=True)
+    right, wrong = rng.standard_gamma(prior, (2, draws, scores.shape[1]))
+    total = right + wrong
+    for start in range(0, len(rows), BLOCK):
+        shapes = counts[start : start + BLOCK] * scale
+        weights = rng.standard_gamma(shapes, (draws, len(shapes)))
+        right += weights @ rows[start : start + BLOCK]
+        total += weights.sum(axis=1, keepdims=True)
+    accuracies: Floats = right / total
+    return accuracies
+
+
+def interval(draws: Floats, estimate: float) -> tuple[float, float]:
+    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return min(float(low), estimate), max(float(high), estimate)
+
+
+def quantile(values: Sequence[float], weights: Sequence[float], share: float) -> float | None:
+    """The least value that `share` of the weight does not pass."""
+    if not values:
+        return None
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+
+
+def sign_flip_p(differences: Floats) -> float:
+    """The two-sided chance of so lopsided a sum, if each case's difference were as likely to have the other sign."""
+    sizes = np.abs(differences[differences != 0])
+    if not len(sizes):
+        return 1.0
+    z = (abs(differences.sum()) - sizes.min()) / math.sqrt((sizes**2).sum())  # with a correction for continuity
+    return math.erfc(max(z, 0) / math.sqrt(2))
+
+
+def holm(p_values: Sequence[float], alpha: float) -> list[bool]:
+    """Which are beyond chance, with at most `alpha` risk of any false alarm."""
+    beyond = [False] * len(p_values)
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        if p_values[index] > alpha / (len(p_values) - rank):
+            break
+        beyond[index] = True
+    return beyond

@@ -1,0 +1,111 @@
+"""Results on disk, each written as it arrives. The format is in docs/sweep-files.md."""
+
+import os
+import threading
+from collections import defaultdict
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from thinkmeter.call import Call
+from thinkmeter.errors import InputError
+
+VERSION = 1
+RESULTS = "results.jsonl"
+
+
+class Versioned(msgspec.Struct, frozen=True):
+    v: int
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    """One run of one request. A "failure" is an attempt that gave no answer, kept because it was billed."""
+
+    v: int = VERSION
+    type: Literal["answer", "failure"] = "answer"
+    key: str
+    run: int
+    case: str  # this and the next are for people; only `key` and `run` are matched
+    setting: str
+    answer: str = ""
+    failed: str | None = None  # why it is wrong whatever it says: "cut off", "empty", or what a function raised
+    duration_s: float | None = None
+    time_to_visible_s: float | None = None
+    calls: tuple[Call, ...] = ()
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if any(call.unpriced for call in self.calls) else self.known_cost_usd
+
+    @property
+    def known_cost_usd(self) -> float:
+        return sum(call.cost_usd or 0.0 for call in self.calls)
+
+
+class Store:
+    """A directory's results. One process has it at a time, since two would pay for the same calls."""
+
+    def __init__(self, directory: Path) -> None:
+        if directory.exists() and not directory.is_dir():
+            raise InputError(f"{directory} is a file; results need a directory")
+        directory.mkdir(parents=True, exist_ok=True)
+        self.directory = directory
+        self._results: defaultdict[tuple[str, int], list[Result]] = defaultdict(list)
+        self._writing = threading.Lock()
+        self._owner = FileLock(directory / ".lock", blocking=False)
+
+    def __enter__(self) -> Self:
+        try:
+            self._owner.acquire()
+        except Timeout:
+            raise InputError(f"another run is using {self.directory}") from None
+        self._file = (self.directory / RESULTS).open("a+b")
+        try:
+            self._read()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._writing:
+            self._file.close()
+        self._owner.release()
+
+    def found(self, key: str, run: int) -> list[Result]:
+        return self._results.get((key, run), [])
+
+    def add(self, result: Result) -> None:
+        line = msgspec.json.encode(result) + b"\n"
+        with self._writing:
+            self._file.write(line)
+            self._file.flush()
+
+    def replace(self, name: str, content: bytes) -> None:
+        """Write a file that readers find either whole or as it was."""
+        draft = self.directory / f".{name}.{os.getpid()}"
+        draft.write_bytes(content)
+        draft.replace(self.directory / name)
+
+    def _read(self) -> None:
+        self._file.seek(0)
+        line = b"\n"
+        for number, line in enumerate(self._file, start=1):
+            where = f"{self.directory / RESULTS}, line {number}"
+            try:
+                check_version(line, where)
+                result = msgspec.json.decode(line, type=Result)
+            except msgspec.ValidationError as error:
+                raise InputError(f"{where}: not a result of thinkmeter's ({error})") from None
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                continue  # a crash cut this line short, so its call is made again
+            self._results[result.key, result.run].append(result)
+        if not line.endswith(b"\n"):
+            self._file.write(b"\n")
+
+
+def check_version(content: bytes, where: str) -> None:
+    if msgspec.json.decode(content, type=Versioned).v > VERSION:
+        raise InputError(f"{where} was written by a later thinkmeter; upgrade to read it")

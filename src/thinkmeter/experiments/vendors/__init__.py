@@ -1,0 +1,42 @@
+"""One module for each API: its dial, its request, and how its streamed answer is read. SDKs are imported on use."""
+
+from typing import Any, Protocol
+
+from thinkmeter.experiments.cases import Json
+from thinkmeter.experiments.vendors import anthropic, gemini, ollama, openai_chat, openai_responses
+from thinkmeter.experiments.vendors.portable import Dial
+
+
+class Vendor(Protocol):
+    URL: str
+    URL_VARIABLE: str
+    KEY_VARIABLES: tuple[str, ...]  # any one of them will do
+    DEFAULT_DIALS: tuple[Dial, ...]
+    HAS_BUDGETS: bool
+
+    def connect(self, url: str, key: str, timeout_s: float) -> Any:
+        """A client that does not retry, since the runner does."""
+
+    def dial(self, dial: Dial, max_tokens: int | None) -> Json:
+        """The parameters that set this much thinking, and this cap on output."""
+
+    def parameters(self) -> frozenset[str]:
+        """The names that the SDK takes."""
+
+    def translate(self, messages: list[Json], params: Json) -> tuple[Json, Json]:
+        """The conversation and the parameters of a case, from chat's shape into this API's."""
+
+    def request(self, model: str, conversation: Json, params: Json) -> Json:
+        """The SDK's keyword arguments."""
+
+    def ask(self, client: Any, request: Json) -> str:
+        """Stream the answer, and return its text or its tool calls."""
+
+
+VENDORS: dict[str, Vendor] = {
+    "openai": openai_responses,
+    "openai-chat": openai_chat,
+    "anthropic": anthropic,
+    "gemini": gemini,
+    "ollama": ollama,
+}

@@ -1,0 +1,50 @@
+"""OpenAI responses."""
+
+from functools import cache
+from typing import Any
+
+from thinkmeter.experiments.cases import Json
+from thinkmeter.experiments.vendors import openai_chat
+from thinkmeter.experiments.vendors.portable import Dial, answer, keywords, merged, present, with_tools
+
+URL, URL_VARIABLE, KEY_VARIABLES = openai_chat.URL, openai_chat.URL_VARIABLE, openai_chat.KEY_VARIABLES
+DEFAULT_DIALS, HAS_BUDGETS = openai_chat.DEFAULT_DIALS, openai_chat.HAS_BUDGETS
+connect = openai_chat.connect
+
+
+def dial(dial: Dial, max_tokens: int | None) -> Json:
+    effort = openai_chat.EFFORTS.get(dial, dial)
+    return present(reasoning={"effort": effort} if effort else None, max_output_tokens=max_tokens)
+
+
+@cache
+def parameters() -> frozenset[str]:
+    from openai.resources.responses import Responses
+
+    return keywords(Responses.create)
+
+
+def translate(messages: list[Json], params: Json) -> tuple[Json, Json]:
+    params = with_tools(
+        params,
+        lambda function: {"type": "function", "strict": False, "parameters": None, **function},  # chat's defaults
+        lambda mode, name: {"tool_choice": {"type": "function", "name": name} if name else mode},
+    )
+    if wanted := params.pop("response_format", None):
+        params = merged(params, {"text": {"format": {"type": wanted.get("type"), **wanted.get("json_schema", {})}}})
+    return {"input": messages}, params
+
+
+def request(model: str, conversation: Json, params: Json) -> Json:
+    return {"model": model, **params, **conversation}
+
+
+def ask(client: Any, request: Json) -> str:
+    output: list[Any] = []
+    with client.responses.create(**request, stream=True) as stream:
+        for event in stream:
+            if event.type in ("response.completed", "response.incomplete"):
+                output = event.response.output or []
+    messages = [item for item in output if item.type == "message"]
+    text = [part.text for message in messages[-1:] for part in message.content if part.type == "output_text"]
+    return answer(text, ((item.name, item.arguments) for item in output if item.type == "function_call"))

@@ -1,0 +1,35 @@
+"""A small sweep on a real model, through three SDKs. The model was never trained to reason: this tests the plumbing."""
+
+import json
+
+import pytest
+
+from tests.integration.real_ollama import MODEL, ollama_url  # noqa: F401
+
+pytestmark = pytest.mark.integration
+CASES = [
+    {"prompt": f"What is the capital of {land}?", "expected": city}
+    for land, city in (("France", "Paris"), ("Italy", "Rome"))
+]
+
+
+@pytest.mark.parametrize(
+    ("model", "path", "dials"),
+    [("ollama", "", "off,on"), ("openai", "/v1", "off,high"), ("anthropic", "", "off,default")],
+)
+def test_a_sweep_on_real_ollama(lab, ollama_url, model, path, dials):  # noqa: F811
+    lab.cases(CASES)
+    options = ["--model", f"{model}:{MODEL}", "--base-url", ollama_url + path, "--efforts", dials, "--repeats", 2]
+    options += ["--max-tokens", 24, "--grader", "contains"]
+    account = lab.sweep(*options)["account"]
+    assert (account["calls"], account["rejected"], account["errors"], account["cost_usd"]) == (8, {}, [], None)
+    marks = json.loads((lab.out / "sweep.json").read_text())["marks"]
+    off, thinking = marks[0::2], marks[1::2]
+    assert all(mark["answer"] and mark["reasoning_tokens"] == 0 for mark in off)
+    assert all(mark["reasoning_tokens"] > 0 for mark in thinking) or model == "anthropic"
+    assert all(0 < mark["output_tokens"] <= 24 and not (mark["failed"] and mark["right"]) for mark in marks)
+    assert lab.sweep(*options)["account"]["new_calls"] == 0
+
+
+def test_a_model_that_ollama_lacks_is_reported_in_its_words(lab, ollama_url):  # noqa: F811
+    assert "'absent' not found" in lab.refusal("--model", "ollama:absent", "--base-url", ollama_url)
