@@ -147,10 +147,19 @@ def test_beside_opentelemetrys_own_instrumentation(calls, spans, thinkmeter_firs
     assert ours.parent.span_id == theirs.context.span_id
 
 
-def test_opentelemetry_instrument_finds_the_entry_point():
+def under_opentelemetry_instrument(*launcher, exporter):
     need("opentelemetry.distro")
     code = f"import anthropic; anthropic.Anthropic().messages.create(model='m', max_tokens=9, messages={MESSAGES})"
-    exporters = {"OTEL_TRACES_EXPORTER": "console", "OTEL_METRICS_EXPORTER": "none", "OTEL_LOGS_EXPORTER": "none"}
-    command = [Path(sys.executable).with_name("opentelemetry-instrument"), sys.executable, "-c", code]
-    span = json.loads(subprocess.check_output(command, env=os.environ | exporters))
+    exporters = {"OTEL_TRACES_EXPORTER": exporter, "OTEL_METRICS_EXPORTER": "none", "OTEL_LOGS_EXPORTER": "none"}
+    command = [*launcher, Path(sys.executable).with_name("opentelemetry-instrument"), sys.executable, "-c", code]
+    return json.loads(subprocess.check_output(command, env=os.environ | exporters))
+
+
+def test_thinkmeter_run_sees_through_opentelemetry_instrument():
+    figures = under_opentelemetry_instrument(sys.executable, "-m", "thinkmeter", "run", "--json", exporter="none")
+    assert (figures["total"]["calls"], figures["total"]["reasoning_tokens"]) == (1, 1600)
+
+
+def test_opentelemetry_instrument_finds_the_entry_point():
+    span = under_opentelemetry_instrument(exporter="console")
     assert (span["name"], span["attributes"]["gen_ai.usage.reasoning.output_tokens"]) == ("chat m", 1600)

@@ -35,8 +35,15 @@ def run(code, *options, python=sys.executable):
     return subprocess.run([*RUN, *options, "--", python, "-c", code], capture_output=True, text=True, timeout=120)
 
 
+def default_signals():
+    """The tests may themselves run in the background or under nohup, where these are ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def started(code, *options):
-    process = subprocess.Popen([*RUN, *options, "--", sys.executable, "-c", code], start_new_session=True, **PIPES)
+    command = [*RUN, *options, "--", sys.executable, "-c", code]
+    process = subprocess.Popen(command, start_new_session=True, preexec_fn=default_signals, **PIPES)
     assert process.stdout.readline() == "ready\n"
     return process
 
@@ -147,7 +154,7 @@ raise SystemExit(len(seen))"""
     keyboard, terminal = pty.openpty()
     log_in = "import os, sys; os.login_tty(os.dup(0)); os.execv(sys.argv[1], sys.argv[1:])"
     command = [sys.executable, "-c", log_in, *RUN, sys.executable, "-c", code]
-    with subprocess.Popen(command, stdin=terminal) as process:
+    with subprocess.Popen(command, stdin=terminal, preexec_fn=default_signals) as process:
         assert b"ready" in os.read(keyboard, 100)
         os.write(keyboard, b"\x03")
         assert process.wait(30) == 1

@@ -75,6 +75,12 @@ def test_many_long_or_hostile_names_stay_tidy():
     assert "and 2 more, which cost $0.330" in text
 
 
+def test_no_calls_come_with_the_reason(monkeypatch):
+    assert "finished no request" in shown(Started())
+    monkeypatch.setenv("THINKMETER_DISABLED", "1")
+    assert "THINKMETER_DISABLED is set" in shown(Started())
+
+
 def test_half_a_line_waits_for_its_other_half():
     spool = io.BytesIO(b'{"type":"Started"}\n{"type":"Sta')
     assert list(new_events(spool)) == [Started()]

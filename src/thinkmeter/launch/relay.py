@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -62,12 +63,20 @@ def environment(spool: Path, log: str | None, inherited: Mapping[str, str]) -> d
     return {**inherited, VARIABLE: json.dumps(run), "PYTHONPATH": path}
 
 
-def start(spools: Sequence[str], logs: Sequence[str]) -> None:
+@cache  # once in a process
+def start(variable: str) -> None:
     """Meter this process. A spool is gone if the process has outlived its launcher."""
-    relay = Relay([spool for spool in spools if Path(spool).exists()], logs)
+    run = json.loads(variable)
+    relay = Relay([spool for spool in run["spools"] if Path(spool).exists()], run["logs"])
     settings.observe(relay)
     instrument()
     relay.send(Started())
+
+
+def start_if_launched() -> None:
+    """An entry point for `opentelemetry-instrument`, whose own sitecustomize hides the launcher's."""
+    if variable := os.environ.get(VARIABLE):
+        start(variable)
 
 
 class Relay:

@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from thinkmeter import settings
 from thinkmeter.display.units import UNKNOWN, count, percent, printable, seconds, usd
 from thinkmeter.launch.tally import Sums, Tally, dearest_first
 
@@ -142,6 +143,8 @@ def _next_steps(tally: Tally, log: str | None) -> Iterator[tuple[str, str]]:
 
 
 def _why_none(tally: Tally) -> str:
+    if settings.disabled():
+        return "THINKMETER_DISABLED is set."
     if tally.unable or tally.unmetered:
         return ""
     if tally.processes:

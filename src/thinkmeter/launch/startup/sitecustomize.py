@@ -9,7 +9,7 @@ import os
 import sys
 
 WATCHED = ("openai", "anthropic", "google.genai", "ollama", "thinkmeter")
-SETTINGS = os.environ.get("THINKMETER_RUN")
+RUN = os.environ.get("THINKMETER_RUN", "")
 
 
 class Watcher:
@@ -47,16 +47,15 @@ class Watcher:
 
 
 def start() -> None:
-    import json
-
-    settings = json.loads(SETTINGS or "")
     try:
         from thinkmeter.launch import relay
 
-        relay.start(settings["spools"], settings["logs"])
+        relay.start(RUN)
     except Exception as error:
+        import json
+
         event = json.dumps({"type": "Unable", "python": sys.executable, "reason": str(error)})
-        for spool in filter(os.path.exists, settings["spools"]):
+        for spool in filter(os.path.exists, json.loads(RUN)["spools"]):
             with open(spool, "a") as file:  # noqa: PTH123
                 file.write(event + "\n")
 
@@ -82,6 +81,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 if __name__ == "sitecustomize":
-    if SETTINGS:
+    if RUN:
         sys.meta_path.insert(0, Watcher())
     make_way()
