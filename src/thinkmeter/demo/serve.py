@@ -25,7 +25,7 @@ NOTICE = f"""\
 Serving metrics at http://{{addr}}:{{port}}/metrics until Ctrl-C. The vendor is simulated: nothing is billed.
 For a stack that scrapes them, run `thinkmeter export DIR`.
 
-With the default rules, ThinkingShareHigh fires for two tasks:
+With the default rules, watch ThinkingShareHigh for these tasks:
   triage   always thinks too much, and fires after 5 minutes;
   fix-bug  has an incident from minute {INCIDENT_MINUTES.start} to {INCIDENT_MINUTES.stop} of each hour, \
 with {INCIDENT_FACTOR} times its usual thinking."""
