@@ -37,6 +37,7 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     output_video_tokens: int = 0
     web_searches: int = 0
     file_searches: int = 0
+    upstream: str | None = None  # the provider behind a gateway, where the gateway names it
 
 
 class Cost(Struct, frozen=True, omit_defaults=True, gc=False):

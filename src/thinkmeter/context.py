@@ -121,7 +121,7 @@ def capture() -> Iterator[list[Call]]:
     finally:
         with contextlib.suppress(ValueError):  # a generator may end in another context than it began in
             scope.reset(token)
-        meter.when_safe(meter.catch_up)
+        meter.catch_up()
 
 
 def _remember(task_id: str, name: str | None, verdict: bool | None) -> None:

@@ -57,12 +57,9 @@ def flush() -> None:
             _guarded("flush", methodcaller("force_flush"), provider)
 
 
-def when_safe(work: Callable[[], None]) -> None:
-    """Do the work now, unless this is a garbage collection: one can start inside any lock that a sink takes."""
-    if _collecting_in is not None and _collecting_in == get_ident():
-        postpone(work)
-    else:
-        work()
+def in_collection() -> bool:
+    """Whether the garbage collector is running this code. It can start inside any lock that a sink takes."""
+    return _collecting_in is not None and _collecting_in == get_ident()
 
 
 def postpone(work: Callable[[], None]) -> None:
@@ -70,7 +67,7 @@ def postpone(work: Callable[[], None]) -> None:
 
 
 def catch_up() -> None:
-    while _postponed:
+    while _postponed and not in_collection():
         try:
             work = _postponed.popleft()
         except IndexError:  # another thread took it

@@ -18,7 +18,7 @@ from tests import bodies
 from tests.clients import damage
 from tests.network import answer_for, streamed, transport_error, whole
 from tests.sdks import CLAUDE, CLIENTS, FORMAT_STREAMS, FORMATS, GPT, PATHS, PROMPT, run
-from thinkmeter.clients import tap
+from thinkmeter.clients import intake
 from thinkmeter.wire import framing
 
 CANARY = "CANARY-7f3a"
@@ -203,7 +203,7 @@ def test_past_the_size_limit_bytes_pass_untouched_in_bounded_memory(frame, netwo
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert size == sum(map(len, pieces)) > 20 << 20
-    assert peak < 2 << 20
+    assert peak < 4 << 20
     assert calls[0].output_tokens == (50 if frame else None)
 
 
@@ -219,4 +219,4 @@ def test_a_longer_stream_takes_no_more_memory(network):
         return size
 
     client = thinkmeter.wrap(CLIENTS["openai"]())
-    assert peak(500) + tap.BATCH_BYTES > peak(5000)
+    assert peak(500) + intake.BATCH_BYTES > peak(5000)

@@ -25,7 +25,8 @@ PRELUDE = """if True:
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter(formatter=lambda span: span.name + "\\n")))
     trace.set_tracer_provider(provider)
-    ask = lambda **more: client.chat.completions.create(model="gpt-5", messages=[{"role": "user", "content": "Hi"}], **more)
+    messages = [{"role": "user", "content": "Hi"}]
+    ask = lambda **more: client.chat.completions.create(model="gpt-5", messages=messages, **more)
 """
 
 

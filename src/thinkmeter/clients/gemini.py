@@ -13,7 +13,7 @@ from thinkmeter.clients.hooks import Args, Kwargs, argument, hook, mark_of
 from thinkmeter.clients.providers import site_at
 from thinkmeter.clients.relay import async_relay, relay
 from thinkmeter.clients.start import start_tap
-from thinkmeter.clients.tap import Tap, awaiting, sending, untapped
+from thinkmeter.clients.tap import Tap, Untapped, awaiting, sending
 from thinkmeter.wire.request import section
 
 MODULE = "google.genai._api_client"
@@ -44,12 +44,12 @@ def install(module: ModuleType) -> None:
 
 
 def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    with _start(client, argument(args, kwargs, 0, "http_request")) or untapped() as tap:
+    with _start(client, argument(args, kwargs, 0, "http_request")) or Untapped() as tap:
         return _listen(tap, wrapped(*args, **kwargs))
 
 
 async def _async_request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    with _start(client, argument(args, kwargs, 0, "http_request")) or untapped() as tap:
+    with _start(client, argument(args, kwargs, 0, "http_request")) or Untapped() as tap:
         return _listen(tap, await wrapped(*args, **kwargs))
 
 
@@ -101,9 +101,20 @@ def _listen(tap: Tap | None, response: Any) -> Any:
 
 def _segments(wrapped: Callable[..., Any], response: Any, args: Args, kwargs: Kwargs) -> Any:
     tap, chunks = vars(response).pop(TAP, None), wrapped(*args, **kwargs)
-    return relay(chunks, tap, tap.read_parsed) if tap else chunks
+    return relay(chunks, tap, _showing(tap)) if tap else chunks
 
 
 def _async_segments(wrapped: Callable[..., Any], response: Any, args: Args, kwargs: Kwargs) -> Any:
     tap, chunks = vars(response).pop(TAP, None), wrapped(*args, **kwargs)
-    return async_relay(chunks, tap, tap.read_parsed) if tap else chunks
+    return async_relay(chunks, tap, _showing(tap)) if tap else chunks
+
+
+def _showing(tap: Tap) -> Callable[[Any], None]:
+    intake = tap.open_intake()
+
+    def show(chunk: Any) -> None:
+        intake.take(chunk)
+        if isinstance(chunk, dict) and "error" in chunk:  # the SDK raises next, and never comes back for more
+            tap.end(left=True)
+
+    return show

@@ -11,7 +11,7 @@ from thinkmeter.clients import httpx_response
 from thinkmeter.clients.hooks import Args, Kwargs, argument, hook, mark_of
 from thinkmeter.clients.providers import site_at
 from thinkmeter.clients.start import start_tap
-from thinkmeter.clients.tap import Tap, sending, untapped
+from thinkmeter.clients.tap import Tap, Untapped, sending
 from thinkmeter.wire.request import section
 
 MODULE = "google.genai._gaos.basesdk"
@@ -24,12 +24,12 @@ def install(module: ModuleType) -> None:
 
 
 def _request(wrapped: Callable[..., Any], resource: Any, args: Args, kwargs: Kwargs) -> Any:
-    with _start(resource, argument(args, kwargs, 1, "request")) or untapped() as tap:
+    with _start(resource, argument(args, kwargs, 1, "request")) or Untapped() as tap:
         return _listen(tap, wrapped(*args, **kwargs))
 
 
 async def _async_request(wrapped: Callable[..., Any], resource: Any, args: Args, kwargs: Kwargs) -> Any:
-    with _start(resource, argument(args, kwargs, 1, "request")) or untapped() as tap:
+    with _start(resource, argument(args, kwargs, 1, "request")) or Untapped() as tap:
         return _listen(tap, await wrapped(*args, **kwargs))
 
 

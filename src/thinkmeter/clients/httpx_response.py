@@ -1,52 +1,52 @@
 """Putting the tap on a response of httpx or httpx2."""
 
 import contextlib
-import math
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 import wrapt
 
 from thinkmeter import faults
+from thinkmeter.clients import litellm
+from thinkmeter.clients.intake import Intake
 from thinkmeter.clients.relay import async_relay, relay
-from thinkmeter.clients.tap import BATCH_BYTES, Tap
+from thinkmeter.clients.tap import Tap
 from thinkmeter.wire import framing
 
 
 def listen(tap: Tap, response: Any, *, streamed: bool) -> None:
     """Read the body now if the SDK has, or else as the caller does."""
     try:
-        _listen(tap, response, streamed)
+        tap.answer(response.status_code)
+        if not tap.flight.site.known:
+            litellm.read_headers(tap, response.headers, streamed)
+        if not tap.flight.billed:
+            tap.end()
+        elif response.is_closed and not streamed and tap.route.kind != "batch":
+            tap.read_whole(response.content)
+        else:
+            _listen_to_body(tap, response, streamed)
     except Exception:
         faults.report("tap")
         tap.end()
 
 
-def _listen(tap: Tap, response: Any, streamed: bool) -> None:
-    headers = {name.lower(): value for name, value in response.headers.raw}
-    tap.answer(response.status_code)
-    if response.status_code >= 300:
+def _listen_to_body(tap: Tap, response: Any, streamed: bool) -> None:
+    is_aws = "amazon.eventstream" in response.headers.get("content-type", "")
+    intake = tap.open_intake(framing.AWS if is_aws else framing.SSE if streamed else framing.WHOLE)
+    if response.is_closed:
+        intake.feed_all(response.content)
         tap.end()
-        return
-    if b"x-litellm-call-id" in headers or b"x-litellm-response-cost" in headers:
-        _read_litellm(tap, headers, streamed)
-    if streamed and tap.framing is framing.WHOLE:
-        tap.framing = framing.AWS if b"amazon.eventstream" in headers.get(b"content-type", b"") else framing.SSE
-    if not response.is_closed:
-        encoded = headers.get(b"content-encoding", b"identity") != b"identity"
-        response.stream = TappedBody(response.stream, tap, _decompressing(tap, response) if encoded else tap.feed)
-        tap.watch(response)
-    elif tap.framing is framing.WHOLE:
-        tap.read_whole(response.content)
     else:
-        for start in range(0, len(response.content), BATCH_BYTES):
-            if tap.framing is not framing.SKIP:
-                tap.feed(response.content[start : start + BATCH_BYTES])
-        tap.end()
+        show = _decompressing(intake, response) if "content-encoding" in response.headers else intake.feed
+        response.stream = TappedBody(response.stream, tap, show)
+        tap.watch(response)
 
 
 class TappedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
     """The response's own byte stream, through which every way of reading or closing it passes."""
+
+    stream_observer = None  # anthropic asks for it at every event, and a miss on a proxy is slow
 
     def __init__(self, stream: Any, tap: Tap, show: Callable[[bytes], None]) -> None:
         super().__init__(stream)
@@ -68,7 +68,7 @@ class TappedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
         await self.__wrapped__.aclose()
 
 
-def _decompressing(tap: Tap, response: Any) -> Callable[[bytes], None]:
+def _decompressing(intake: Intake, response: Any) -> Callable[[bytes], None]:
     """The byte stream is still compressed, so the tap needs a decoder of its own, of the library's making."""
     blank = type(response)(200, headers=response.headers, stream=response.stream)
     decode = blank._get_content_decoder().decode
@@ -77,14 +77,6 @@ def _decompressing(tap: Tap, response: Any) -> Callable[[bytes], None]:
         with contextlib.suppress(Exception):  # the caller's own decoder is about to raise the same
             decoded = decode(chunk)
             for piece in [decoded] if isinstance(decoded, bytes) else decoded:  # httpx2 gives pieces
-                tap.feed(piece)
+                intake.feed(piece)
 
     return show
-
-
-def _read_litellm(tap: Tap, headers: dict[bytes, bytes], streamed: bool) -> None:
-    tap.flight.free = b"x-litellm-cache-key" in headers  # a hit in its cache repeats the usage
-    with contextlib.suppress(ValueError):
-        cost = float(headers.get(b"x-litellm-response-cost", b""))
-        if 0 < cost < math.inf and not streamed:  # it says 0 for a model whose price it does not know
-            tap.flight.gateway_cost = cost

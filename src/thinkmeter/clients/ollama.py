@@ -4,12 +4,14 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+from msgspec.structs import replace
+
 from thinkmeter import faults
 from thinkmeter.clients.hooks import Args, Kwargs, hook, mark_of
-from thinkmeter.clients.providers import site_at
+from thinkmeter.clients.providers import site_of
 from thinkmeter.clients.relay import async_relay, first_of, relay
 from thinkmeter.clients.start import start_tap
-from thinkmeter.clients.tap import Tap, untapped
+from thinkmeter.clients.tap import Tap, Untapped
 from thinkmeter.wire.request import section
 
 MODULE = "ollama._client"
@@ -34,7 +36,7 @@ def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwarg
         return wrapped(*args, **kwargs)
     if kwargs.get("stream"):
         return stream()
-    with _start(client, args, kwargs) or untapped() as tap:
+    with _start(client, args, kwargs) or Untapped() as tap:
         return wrapped(*_tapped(tap, args), **kwargs)
 
 
@@ -56,14 +58,14 @@ async def _async_request(wrapped: Callable[..., Any], client: Any, args: Args, k
         return await wrapped(*args, **kwargs)
     if kwargs.get("stream"):
         return stream()
-    with _start(client, args, kwargs) or untapped() as tap:
+    with _start(client, args, kwargs) or Untapped() as tap:
         return await wrapped(*_tapped(tap, args), **kwargs)
 
 
 def _start(client: Any, args: Args, kwargs: Kwargs) -> Tap | None:
     try:
         _, method, path = args
-        site, params = site_at(str(client._client.base_url))._replace(provider="ollama"), section(kwargs.get("json"))
+        site, params = replace(site_of(client, client._client.base_url), provider="ollama"), section(kwargs.get("json"))
         if tap := start_tap(client, mark_of(client) or {}, site, method, path, params):
             tap.attempt(params)
             if kwargs.get("stream"):
@@ -77,10 +79,11 @@ def _start(client: Any, args: Args, kwargs: Kwargs) -> Tap | None:
 def _tapped(tap: Tap | None, args: Args) -> Args:
     if tap is None:
         return args
+    intake = tap.open_intake()
 
     def build(**parsed: Any) -> Any:
         tap.answer()
-        tap.read_parsed(parsed)
+        intake.take(parsed)
         if not tap.flight.request.stream:
             tap.end()
         return args[0](**parsed)

@@ -7,7 +7,7 @@ from typing import Any
 from thinkmeter import faults
 from thinkmeter.clients import include_usage, stainless
 from thinkmeter.clients.hooks import Args, Kwargs, argument
-from thinkmeter.clients.tap import Tap, untapped
+from thinkmeter.clients.tap import Tap, Untapped
 
 MODULE = "openai._base_client"
 holder = stainless.holder
@@ -19,7 +19,7 @@ def install(module: ModuleType) -> None:
 
 def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
     tap = stainless.start(client, argument(args, kwargs, 1, "options"))
-    with tap or untapped():
+    with tap or Untapped():
         if tap is None or (asking := _asking_for_usage(tap, args, kwargs)) is None:
             return wrapped(*args, **kwargs)
         try:
@@ -34,7 +34,7 @@ def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwarg
 
 async def _async_request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
     tap = stainless.start(client, argument(args, kwargs, 1, "options"))
-    with tap or untapped():
+    with tap or Untapped():
         if tap is None or (asking := _asking_for_usage(tap, args, kwargs)) is None:
             return await wrapped(*args, **kwargs)
         try:

@@ -3,8 +3,9 @@
 import os
 import re
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from thinkmeter.pricing import bundled
 
@@ -26,10 +27,11 @@ HOSTS = {  # OpenTelemetry's names, and hosts that the price data does not know
 }
 
 
-class Site(NamedTuple):
+class Site(Struct, frozen=True, cache_hash=True):
     provider: str
     host: str
     port: int
+    known: bool = True  # any other host may be a gateway
 
 
 def provider_at(base_url: str) -> str:
@@ -45,7 +47,16 @@ def site_at(base_url: str) -> Site:
     if known is None and (port == OLLAMA_PORT or _is_ollama_host(host, port)):
         known = "ollama"
     known = known or bundled.current().provider_at(host, url.path)
-    return Site(known or ("localhost" if host in LOOPBACK else host), host, port)
+    return Site(known or ("localhost" if host in LOOPBACK else host), host, port, known is not None)
+
+
+def site_of(client: object, base_url: object) -> Site:
+    """The same for a client's URL object, remembered on the client, since making text of it is slow."""
+    remembered: tuple[object, Site] | None = getattr(client, "_thinkmeter_site", None)
+    if remembered is None or remembered[0] is not base_url:
+        remembered = (base_url, site_at(str(base_url)))
+        setattr(client, "_thinkmeter_site", remembered)  # noqa: B010 (no client's type has it)
+    return remembered[1]
 
 
 def _is_ollama_host(host: str, port: int) -> bool:

@@ -4,6 +4,8 @@ import hashlib
 from collections import OrderedDict
 from typing import Any
 
+from msgspec.structs import replace
+
 from thinkmeter.clients.flight import Flight
 from thinkmeter.wire.reader import Reader
 
@@ -21,9 +23,7 @@ def created(flight: Flight, reader: Reader[Any], ended: float) -> None:
     if key is None:
         flight.land(reader, ended)
     elif background and not reader.finished:
-        flight.request_bytes, flight.sent = flight.request_bytes or len(flight.body()), b""
-        flight.cut_short, flight.left, flight.error = False, False, None
-        _waiting[key] = flight
+        _waiting[key] = replace(flight.afresh(), request_bytes=len(flight.body()), sent=b"")
         if len(_waiting) > MAX_WAITING:
             _waiting.popitem(last=False)
     else:

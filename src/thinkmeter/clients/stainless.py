@@ -10,9 +10,9 @@ from typing import Any
 from thinkmeter import faults
 from thinkmeter.clients import httpx_response
 from thinkmeter.clients.hooks import Args, Hook, Kwargs, argument, hook, mark_of
-from thinkmeter.clients.providers import site_at
+from thinkmeter.clients.providers import site_of
 from thinkmeter.clients.start import start_tap
-from thinkmeter.clients.tap import Tap, awaiting, untapped
+from thinkmeter.clients.tap import Tap, Untapped, awaiting
 from thinkmeter.wire.request import section
 
 
@@ -36,19 +36,19 @@ def start(client: Any, options: Any) -> Tap | None:
         params = section(options.json_data)
         if options.extra_json:
             params = {**params, **options.extra_json}
-        return start_tap(client, tags, site_at(str(client.base_url)), options.method, options.url, params)
+        return start_tap(client, tags, site_of(client, client.base_url), options.method, options.url, params)
     except Exception:
         faults.report("tap")
         return None
 
 
 def request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    with start(client, argument(args, kwargs, 1, "options")) or untapped():
+    with start(client, argument(args, kwargs, 1, "options")) or Untapped():
         return wrapped(*args, **kwargs)
 
 
 async def async_request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    with start(client, argument(args, kwargs, 1, "options")) or untapped():
+    with start(client, argument(args, kwargs, 1, "options")) or Untapped():
         return await wrapped(*args, **kwargs)
 
 

@@ -1,7 +1,9 @@
 """Deciding whether a request is metered, and starting its tap."""
 
-from thinkmeter import meter
-from thinkmeter.clients.batch_tap import BatchTap
+from opentelemetry import context as otel_context
+
+from thinkmeter import clock, context, meter
+from thinkmeter.clients.flight import Flight
 from thinkmeter.clients.hooks import Tags
 from thinkmeter.clients.providers import Site
 from thinkmeter.clients.tap import Tap
@@ -17,7 +19,11 @@ def start_tap(client: object, tags: Tags, site: Site, method: str, url: str, par
             meter.record_unmetered(site.provider, route.endpoint)
         return None
     meter.catch_up()
-    if route.kind == "batch":
-        return BatchTap(client, site, route, Request(), tags)
     request = route.reader.read_request(params, path) if route.kind == "create" else Request()
-    return Tap(client, site, route, request, tags)
+    flight = Flight(site, request, tags, context.scope.get(), clock.time_ns(), clock.monotonic())
+    tap = Tap(client, route, flight, route.reader(request))
+    if route.kind == "create" and not request.background:
+        flight.start_span(tap.reader.operation)
+    else:  # there may be no call to record, so the span waits
+        flight.parent = otel_context.get_current()
+    return tap

@@ -32,7 +32,6 @@ DATA_IDS = {  # where OpenTelemetry's name for a provider is not the data's
     "aws.bedrock": "aws",
     "gcp.gemini": "google",
     "gcp.vertex_ai": "google",
-    "gcp.gen_ai": "google",
     "mistral_ai": "mistral",
     "moonshot_ai": "moonshotai",
     "x_ai": "x-ai",
@@ -70,7 +69,24 @@ class Bundled:
         matches = ((pattern.match(origin + path), name) for pattern, name in self._urls)
         # Some patterns have no end, and would take `api.openai.com.example.net` too.
         found = next((name for match, name in matches if match and match.end() >= len(origin)), None)
-        return next((name for name, data_id in DATA_IDS.items() if data_id == found), found)
+        return found and canonical_name(found)
+
+    def sells(self, provider: str) -> bool:
+        return DATA_IDS.get(provider, provider) in self._providers
+
+    def sellers_of(self, model: str) -> list[str]:
+        return [canonical_name(name) for name, seller in self._providers.items() if seller.find_model(model)]
+
+    def usual_seller(self, model: str) -> str | None:
+        """The model's maker, or its only seller."""
+        named = (
+            name
+            for name, seller in self._providers.items()
+            if seller.model_match and seller.model_match.is_match(model)
+        )
+        sellers = self.sellers_of(model)
+        makers = [name for name in map(canonical_name, named) if name in sellers]
+        return makers[0] if makers else sellers[0] if len(sellers) == 1 else self.maker_of(model)
 
     def maker_of(self, model: str) -> str | None:
         name = model.rpartition("/")[2].lower()
@@ -119,6 +135,11 @@ def _load() -> Bundled:
 
 
 _get_snapshot: Any = None
+
+
+def canonical_name(provider: str) -> str:
+    """The name that calls have for a provider of the data."""
+    return next((name for name, data_id in DATA_IDS.items() if data_id == provider), provider)
 
 
 def is_local(host: str) -> bool:

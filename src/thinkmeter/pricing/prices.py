@@ -5,6 +5,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -43,6 +44,23 @@ class Prices:
 
     def rates(self, provider: str, usage: Usage, at: datetime, request_model: str | None = None) -> Rates | None:
         return self._find(provider, usage, at, request_model)[0]
+
+    def rates_by_size(self, provider: str, usage: Usage, at: datetime) -> dict[int, Rates]:
+        """The rates for short requests under 0, and under each number of input tokens above which they change."""
+        tiers: dict[int, Rates] = {}
+        last = self.rates(provider, usage, at)
+        for size in self._sizes if last else ():
+            rates = self.rates(provider, replace(usage, input_tokens=size + 1), at)
+            if rates and (rates != last or not tiers):
+                tiers[size] = last = rates
+        return tiers
+
+    def usual_provider(self, model: str) -> str | None:
+        """Whose price to show when nobody has said who serves the model."""
+        entries = [entry for entry in self._file.entries if fnmatchcase(model.lower(), entry.pattern)]
+        if entries and all(entry.provider for entry in entries):
+            return entries[0].provider
+        return bundled.current().usual_seller(self._file.aliases.get(model.lower(), model))
 
     def bill(
         self,
@@ -90,12 +108,21 @@ class Prices:
         size = self._sizes[max(bisect_left(self._sizes, usage.input_tokens) - 1, 0)] + 1
         minute = int(at.timestamp()) // 60
         return self._remembered(
-            provider, usage.model, request_model, size, usage.service_tier, usage.batch, usage.speed, minute
+            provider,
+            usage.upstream,
+            usage.model,
+            request_model,
+            size,
+            usage.service_tier,
+            usage.batch,
+            usage.speed,
+            minute,
         )
 
     def _look_up(
         self,
         provider: str,
+        upstream: str | None,
         model: str,
         request_model: str | None,
         size: int,
@@ -108,7 +135,7 @@ class Prices:
         usage = Usage(model, size, service_tier=service_tier, batch=batch, speed=speed)
         names = [name.lower() for name in (model, request_model) if name]
         alias = next((file.aliases[name] for name in names if name in file.aliases), None)
-        seller = file.same_as.get(provider.lower(), provider)
+        seller = upstream or file.same_as.get(provider.lower(), provider)
         # Only the request shows a Bedrock region, and with it the surcharge.
         listed_as = [alias] if alias else [request_model or model, model] if seller == "aws.bedrock" else [model]
 
@@ -119,7 +146,7 @@ class Prices:
         if entry := own_rates.find_entry(file, [*names, alias] if alias else names, provider.lower(), usage, at):
             return own_rates.complete(entry, usage, list_price, file.name), True
         rates = list_price(usage, any_host=alias is not None)
-        if rates and (discount := file.discounts.get(provider.lower())):
+        if rates and (discount := file.discounts.get(provider.lower(), file.discounts.get(seller))):
             less = {name: rate * (1 - discount) for name in RATE_NAMES if (rate := getattr(rates, name))}
             rates = replace(rates, **less, source=f"{rates.source}, less {discount * 100:g}% by {file.name}")
         return rates, False

@@ -1,10 +1,11 @@
 """One OpenTelemetry span per call, named by the GenAI conventions. See docs/spans.md."""
 
 from collections.abc import Sequence
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple, fields
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, TracerProvider
@@ -33,9 +34,16 @@ ATTRIBUTES = {
     for field in Call.__struct_fields__
     if field not in CARRIED_OTHERWISE
 }
-_NAMES = tuple(ATTRIBUTES.values())
-_values = attrgetter(*ATTRIBUTES)
-_billing_details = attrgetter(*Usage.__struct_fields__[Usage.__struct_fields__.index("speed") :])
+# msgspec renames the fields and leaves out those that are None or False, in one pass.
+_Attributes = msgspec.defstruct(
+    "_Attributes",
+    [(field.name, Any, False if field.type is bool else None) for field in fields(Call) if field.name in ATTRIBUTES],
+    rename=ATTRIBUTES,
+    omit_defaults=True,
+    gc=False,
+)
+_attribute_values = itemgetter(*map(Call.__struct_fields__.index, ATTRIBUTES))
+_FIRST_DETAIL = Usage.__struct_fields__.index("speed")  # from here on, a line says what the call's fields do not
 
 
 class Spans:
@@ -48,7 +56,14 @@ class Spans:
         return self._provider or trace.get_tracer_provider()
 
     def start(
-        self, operation: str, provider: str, model: str | None, host: str, port: int, parent: Context, start_ns: int
+        self,
+        operation: str,
+        provider: str,
+        model: str | None,
+        host: str,
+        port: int,
+        parent: Context | None,
+        start_ns: int,
     ) -> Span:
         """Begin a span with the attributes that samplers look at."""
         attributes: dict[str, str | int] = {
@@ -63,22 +78,19 @@ class Spans:
         return self._tracer.start_span(name, parent, SpanKind.CLIENT, attributes, start_time=start_ns)
 
 
-def end(span: Span, call: Call, end_ns: int, finish_reasons: Sequence[str], further: dict[str, Any]) -> None:
+def end(span: Span, call: Call, end_ns: int, finish_reasons: Sequence[str], attributes: dict[str, Any]) -> None:
+    """End the span with the call's fields, and the attributes that only the tap knows."""
     if span.is_recording():
-        attributes = {
-            name: value
-            for name, value in zip(_NAMES, _values(call), strict=True)
-            if value is not None and value is not False
-        }
+        attributes.update(msgspec.to_builtins(_Attributes(*_attribute_values(astuple(call)))))
         if finish_reasons or call.error or call.interrupted:
             attributes["gen_ai.response.finish_reasons"] = finish_reasons or ["error" if call.error else "interrupted"]
         if call.provider == "openai" and call.service_tier:
             attributes["openai.response.service_tier"] = attributes.pop(ATTRIBUTES["service_tier"])
-        if call.billing and (len(call.billing) > 1 or any(_billing_details(call.billing[0]))):
+        if call.billing and (len(call.billing) > 1 or any(astuple(call.billing[0])[_FIRST_DETAIL:])):
             attributes["thinkmeter.billing"] = msgspec.json.encode(call.billing).decode()
         for tag, value in call.tags.items():
             attributes[f"thinkmeter.tags.{tag}"] = value
-        span.set_attributes(attributes | further)
+        span.set_attributes(attributes)
         if call.error:
             span.set_status(StatusCode.ERROR)
     span.end(end_ns)

@@ -2,8 +2,8 @@
 
 import json
 from functools import cache
-from types import UnionType
-from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, Generic, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -32,6 +32,7 @@ S = TypeVar("S", bound=Shape)
 class Decoder(Generic[S]):
     def __init__(self, shape: type[S]) -> None:
         self._shape = shape
+        self._list_of_shapes = GenericAlias(list, shape)
         self._decode = msgspec.json.Decoder(shape, strict=False).decode
 
     def decode(self, data: bytes | str) -> S | None:
@@ -40,13 +41,27 @@ class Decoder(Generic[S]):
         except (ValueError, RecursionError):
             pass
         try:  # the standard parser also takes what SDKs take: NaN, and half of a surrogate pair
-            return self.convert(json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace")))
+            parsed = json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
+            return cast("S | None", _salvage(parsed, self._shape))
         except (ValueError, RecursionError):
             return None
 
-    def convert(self, parsed: object) -> S | None:
-        event: S | None = _salvage(parsed, self._shape)
-        return event
+    def decode_all(self, payloads: list[bytes]) -> list[S | None]:
+        events: list[S | None] = []
+        decoded = map(self._decode, payloads)
+        while len(events) < len(payloads):
+            try:
+                events.extend(decoded)
+            except (ValueError, RecursionError):
+                events.append(self.decode(payloads[len(events)]))
+        return events
+
+    def convert_all(self, parsed: list[object]) -> list[S | None]:
+        """The same, for events that are already dictionaries."""
+        try:
+            return cast("list[S | None]", msgspec.convert(parsed, self._list_of_shapes, strict=False))
+        except ValueError:
+            return [_salvage(event, self._shape) for event in parsed]
 
 
 def _salvage(value: object, kind: Any) -> Any:

@@ -45,7 +45,7 @@ class EmbeddingsReader(Reader[Response]):
     operation = "embeddings"
     decoder = Decoder(Response)
 
-    _response = Response()
+    _response: Response = field(default_factory=Response)
 
     @staticmethod
     def read_request(params: Params, path: str) -> Request:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from thinkmeter.call import Source, Usage
 from thinkmeter.wire.output import Output
 from thinkmeter.wire.reader import Reader
-from thinkmeter.wire.tokens import PER_TOKEN, tokens_in_request
+from thinkmeter.wire.tokens import PER_TOKEN, is_mostly_encoded, tokens_in_request
 
 ANSWER_MARKUP_TOKENS = 7  # the chat template's tokens around an answer
 MAX_STRETCH = 1.3  # dense tokenizers need this many times the estimate; beyond it, thinking was not all shown
@@ -21,7 +21,7 @@ _MEDIA = re.compile(
 
 
 def settle(
-    reader: Reader[Any], sent: Callable[[], bytes], cut_short: bool, *, failed: bool
+    reader: Reader[Any], sent: Callable[[], bytes], cut_short: bool, failed: bool
 ) -> tuple[tuple[Usage, ...], Source, Source] | None:
     """The lines of the bill, where their totals come from, and where the thinking count does."""
     output, model = reader.output, reader.model or reader.request.model or ""
@@ -37,7 +37,9 @@ def settle(
     if not usage.reasoning_tokens and (output.showed_thinking if reader.counted_reasoning else output.thought):
         usage = replace(usage, reasoning_tokens=_thinking_part(usage.output_tokens, reader))
         reasoning_source = "estimated"
-    return (_consistent(usage), *map(_consistent, reader.further_usage(model))), usage_source, reasoning_source
+    further = reader.further_usage(model)
+    lines = tuple(map(_consistent, (usage, *further))) if further else (_consistent(usage),)
+    return lines, usage_source, reasoning_source
 
 
 def added_input(
@@ -49,9 +51,9 @@ def added_input(
     if reader.request.stored:
         return "stored"
     fewest, most = ORDINARY_BYTES_PER_TOKEN
-    if fewest * input_tokens <= request_bytes <= most * input_tokens:
-        return None
-    return "media" if _MEDIA.search(sent()) else None
+    if request_bytes < fewest * input_tokens:  # media by reference
+        return "media" if _MEDIA.search(sent()) else None
+    return "media" if request_bytes > most * input_tokens and is_mostly_encoded(sent()) else None
 
 
 def _at_least(usage: Usage, output: Output, sent: Callable[[], bytes]) -> Usage:

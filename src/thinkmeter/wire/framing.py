@@ -8,15 +8,16 @@ from typing import NamedTuple
 from thinkmeter.wire.decoding import Decoder, Shape
 
 MAX_EVENT_BYTES = 128 << 20  # a larger event or body is not read
+DONE = b"[DONE]"
+
 _LF, _CR = b"\n\r"
-_BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
+_SSE_DATA = re.compile(rb"\ndata: ?(.*(?:\ndata:.*)*)")
 _AWS_PRELUDE_BYTES, _AWS_CHECKSUM_BYTES = 12, 4
 
 
 class Framing(NamedTuple):
-    end: Callable[[bytes | bytearray, int], int]  # where the last whole frame ends, or 0; bytes before the int are old
-    frames: Callable[[bytes], list[bytes]]  # verbatim pieces of the block, in order
-    payload: Callable[[bytes], bytes]  # a frame's JSON, or nothing
+    end: Callable[[bytes | bytearray, int], int]  # where the last whole event ends, or 0; bytes before the int are old
+    payloads: Callable[[bytes], list[bytes]]  # the JSON of each event in a block
 
 
 def _sse_end(buffer: bytes | bytearray, old: int) -> int:
@@ -26,18 +27,16 @@ def _sse_end(buffer: bytes | bytearray, old: int) -> int:
     return max((at + size for at, size in found if at >= 0), default=0)
 
 
-def _sse_frames(block: bytes) -> list[bytes]:
-    return _BLANK_LINE.split(block) if _CR in block else block.split(b"\n\n")
-
-
-def _sse_payload(frame: bytes) -> bytes:
-    head, _, data = frame.partition(b"data:")
-    if data and _LF not in data and _CR not in data and (not head or head[-1] == _LF):
-        return data
-    if frame.lstrip().startswith(b"{"):  # a server that ignored `stream`
-        return frame
-    lines = frame.removeprefix(b"\xef\xbb\xbf").splitlines()
-    return b"\n".join(line[5:] for line in lines if line.startswith(b"data:"))
+def _sse_payloads(block: bytes) -> list[bytes]:
+    text = b"\n" + block.removeprefix(b"\xef\xbb\xbf")
+    if _CR in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    payloads: list[bytes] = _SSE_DATA.findall(text)
+    if _LF in b"".join(payloads):  # an event's data may run over several lines
+        return [payload.replace(b"\ndata:", b"\n") for payload in payloads]
+    if not payloads and block.lstrip().startswith(b"{"):  # a server that ignored `stream`
+        return [block]
+    return payloads
 
 
 def _aws_spans(buffer: bytes | bytearray) -> list[tuple[int, int]]:
@@ -66,15 +65,14 @@ def _aws_payload(frame: bytes) -> bytes:
         return b""
 
 
-SSE = Framing(_sse_end, _sse_frames, _sse_payload)
-LINES = Framing(lambda buffer, old: buffer.rfind(b"\n", old) + 1, lambda block: block.split(b"\n"), bytes.strip)
-WHOLE = Framing(lambda buffer, old: 0, lambda block: [block], lambda frame: frame)
+SSE = Framing(_sse_end, _sse_payloads)
+LINES = Framing(lambda buffer, old: buffer.rfind(b"\n", old) + 1, bytes.splitlines)
+WHOLE = Framing(lambda buffer, old: 0, lambda block: [block])
 AWS = Framing(
     lambda buffer, old: max((end for _, end in _aws_spans(buffer)), default=0),
-    lambda block: [block[start:end] for start, end in _aws_spans(block)],
-    _aws_payload,
+    lambda block: [_aws_payload(block[start:end]) for start, end in _aws_spans(block)],
 )
-SKIP = Framing(lambda buffer, old: len(buffer), lambda block: [], bytes.strip)
+SKIP = Framing(lambda buffer, old: len(buffer), lambda block: [])
 
 
 def after_oversize(framing: Framing) -> Framing:

@@ -73,7 +73,7 @@ class GenerateReader(Reader[Response]):
     decoder = Decoder(Response)
 
     _counts: Counts | None = None
-    _queries = 0
+    _queries: int = 0
 
     @staticmethod
     def read_request(params: Params, path: str) -> Request:

@@ -75,10 +75,10 @@ class ResponsesReader(Reader[Event]):
     can_be_fetched = True
 
     _counts: Counts | None = None
-    _web_searches = 0
-    _file_searches = 0
-    _had_deltas = False  # so the finished items repeat text that is already counted
-    _had_items = False  # so the finished response repeats items that are already counted
+    _web_searches: int = 0
+    _file_searches: int = 0
+    _had_deltas: bool = False  # so the finished items repeat text that is already counted
+    _had_items: bool = False  # so the finished response repeats items that are already counted
 
     @staticmethod
     def read_request(params: Params, path: str) -> Request:

@@ -5,36 +5,32 @@ import msgspec
 from thinkmeter.wire.tokens import weigh
 
 OPEN, CLOSE = "<think>", "</think>"
-MAX_HELD_PIECES = 64
 MAX_ARGUMENT_BYTES = 1 << 20  # longer tool arguments are counted, but not checked
 MAX_OPEN_TOOL_CALLS = 128
 
 _check_object = msgspec.json.Decoder(msgspec.defstruct("AnyObject", [])).decode
 
 
-class Output:
-    """Text is held only until it is weighed, so that memory does not grow with the stream."""
+class Output(msgspec.Struct, eq=False):
+    """Text is held only until `weigh`, which keeps memory from growing with the stream."""
 
-    news = False  # the output or the answer has just begun; whoever holds the clock notes the time and clears it
-    started = False
-    answered = False
-    thought = False  # there was thinking, readable or not
-    showed_thinking = False
-    thinking_weight = 0
-    visible_weight = 0
-    tool_calls = 0
-    server_tool_calls = 0
-    malformed_tool_calls = 0
+    news: bool = False  # the output or the answer has just begun; whoever holds the clock notes the time and clears it
+    started: bool = False
+    answered: bool = False
+    thought: bool = False  # there was thinking, readable or not
+    showed_thinking: bool = False
+    thinking_weight: int = 0
+    visible_weight: int = 0
+    tool_calls: int = 0
+    server_tool_calls: int = 0
+    malformed_tool_calls: int = 0
 
-    _inside_tags = False
-    _tags_done = False
-    _undecided = ""  # the end of the text so far, where it may be the start of a tag
-    _plain = False  # the answer is under way, and no tag is half read
-
-    def __init__(self) -> None:
-        self._thinking: list[str] = []
-        self._visible: list[str] = []
-        self._arguments: dict[object, bytearray] = {}
+    _inside_tags: bool = False
+    _tags_done: bool = False
+    _undecided: str = ""  # the end of the text so far, where it may be the start of a tag
+    _thinking: list[str] = []
+    _visible: list[str] = []
+    _arguments: dict[object, bytearray] = {}
 
     def begin(self) -> None:
         if not self.started:
@@ -50,8 +46,6 @@ class Output:
             self.thought = self.showed_thinking = True
             self.begin()
         self._thinking.append(text)
-        if len(self._thinking) > MAX_HELD_PIECES:
-            self.weigh()
 
     def think_unseen(self) -> None:
         """Thinking that is redacted or encrypted, or of which only a summary follows."""
@@ -60,12 +54,13 @@ class Output:
 
     def say(self, text: str) -> None:
         """Text of the answer, which may hold thinking in `<think>` tags."""
-        if self._plain and "<" not in text:
+        if "<" in text or self._undecided or self._inside_tags:
+            self._sort_by_tags(self._undecided + text)
+        elif self.answered:
             self._visible.append(text)
         else:
-            self._sort_by_tags(self._undecided + text)
-        if len(self._visible) > MAX_HELD_PIECES:
-            self.weigh()
+            self.begin()
+            self._take(text)
 
     def call_tool(self, name: str | None, arguments: object = None) -> None:
         """A call for the caller to run, with any arguments that came already parsed."""
@@ -79,8 +74,6 @@ class Output:
             self._visible.append(name)
         if arguments:
             self._visible.append(arguments if isinstance(arguments, str) else repr(arguments))
-        if len(self._visible) > MAX_HELD_PIECES:
-            self.weigh()
 
     def add_arguments(self, call: object, piece: str) -> None:
         """More of the JSON text of the arguments of the call with that key."""
@@ -89,7 +82,7 @@ class Output:
         held = self._arguments.setdefault(call, bytearray())
         if len(held) <= MAX_ARGUMENT_BYTES:
             held += piece.encode(errors="replace")
-        self.use_tool(None, piece)
+        self._visible.append(piece)
 
     def end_arguments(self, call: object) -> None:
         held = self._arguments.pop(call, b"")
@@ -110,7 +103,7 @@ class Output:
         self._thinking.clear()
         self._visible.clear()
 
-    def close(self, *, complete: bool) -> None:
+    def close(self, complete: bool) -> None:
         if self._undecided:
             self._take(self._undecided)
         while complete and self._arguments:
@@ -122,7 +115,6 @@ class Output:
         if not self._tags_done:
             text = self._consume_tags(text)
         self._take(text)
-        self._plain = self.answered and not self._inside_tags and not self._undecided
 
     def _consume_tags(self, text: str) -> str:
         """Act on the tags in the text, and return what follows them."""

@@ -1,7 +1,8 @@
 """The one shape that every wire format has: read a request, read events, give the usage."""
 
-from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic
+
+from msgspec import Struct, field
 
 from thinkmeter.call import Usage
 from thinkmeter.wire.decoding import Decoder, Failure, S
@@ -11,7 +12,7 @@ from thinkmeter.wire.request import Params, Request
 MAX_FINISH_REASONS = 128
 
 
-class Reader(ABC, Generic[S]):
+class Reader(Struct, Generic[S], eq=False):
     """Reads one response. A whole body is a stream of one event."""
 
     operation: ClassVar[str]
@@ -21,36 +22,34 @@ class Reader(ABC, Generic[S]):
     can_be_fetched: ClassVar[bool] = False  # again, by its id
     stable_ids: ClassVar[bool] = False  # no server of this format reuses an id
 
+    request: Request
+    output: Output = field(default_factory=Output)
     model: str | None = None
     response_id: str | None = None
     service_tier: str | None = None
     finish_reasons: tuple[str, ...] = ()
-    saw_last_event = False  # some servers end a stream with no finish reason
-    truncated = False
-    refused = False
-    cancelled = False
+    saw_last_event: bool = False  # some servers end a stream with no finish reason
+    truncated: bool = False
+    refused: bool = False
+    cancelled: bool = False
     error: str | None = None
     vendor_cost: float | None = None
     vendor_output_cost: float | None = None
-    used_server_tools = False
-    counted_reasoning = False  # the usage has a thinking count, even if it is 0
-    usage_is_interim = False
+    used_server_tools: bool = False
+    counted_reasoning: bool = False  # the usage has a thinking count, even if it is 0
+    usage_is_interim: bool = False
     background: bool | None = None
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
-        self.output = Output()
-
     @staticmethod
-    @abstractmethod
-    def read_request(params: Params, path: str) -> Request: ...
+    def read_request(params: Params, path: str) -> Request:
+        raise NotImplementedError
 
-    @abstractmethod
-    def read(self, event: S) -> None: ...
+    def read(self, event: S) -> None:
+        raise NotImplementedError
 
-    @abstractmethod
     def usage(self, model: str) -> Usage | None:
         """The counts that the vendor has reported for the model that answered, made inclusive."""
+        raise NotImplementedError
 
     def further_usage(self, model: str) -> tuple[Usage, ...]:
         """Work that was billed on top of `usage`."""

@@ -2,7 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from thinkmeter.wire.anthropic_messages import MessagesReader
 from thinkmeter.wire.embeddings import EmbeddingsReader
@@ -14,12 +16,12 @@ from thinkmeter.wire.openai_responses import ResponsesReader
 from thinkmeter.wire.reader import Reader
 
 
-class Route(NamedTuple):
+class Route(Struct, frozen=True):
     reader: type[Reader[Any]]
     kind: Literal["create", "fetch", "batch"] = "create"
 
 
-class Unmetered(NamedTuple):
+class Unmetered(Struct, frozen=True):
     endpoint: str
 
 

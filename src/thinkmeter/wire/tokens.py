@@ -32,6 +32,12 @@ def weigh(text: str) -> int:
     return sum(text.encode(errors="replace").translate(_WEIGHTS))
 
 
+def is_mostly_encoded(body: bytes) -> bool:
+    """Whether base64 makes up much of a request, judged from three places in it."""
+    places = (len(body) * quarter // 4 for quarter in (1, 2, 3))
+    return any(_BASE64.match(body, at, at + 256) for at in places)
+
+
 def tokens_in_request(body: bytes) -> int:
     """The text in a JSON request. Its syntax stands in for the chat template; encoded media is left out."""
     text = _BASE64.sub(b"", body).translate(None, b'"\\')

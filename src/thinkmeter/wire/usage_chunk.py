@@ -1,9 +1,12 @@
 """Taking the usage-only chunk out of a stream whose caller did not ask for one."""
 
+import re
+
 from thinkmeter.wire.framing import SSE
 from thinkmeter.wire.openai_chat import ChatReader, Choice, Message
 
 MAX_HELD_BYTES = 1 << 16  # far above any usage chunk: a longer event passes as it comes
+_EVENT = re.compile(rb".*?(?>\r\n|\n|\r){2}|.+", re.DOTALL)
 
 
 class UsageChunkFilter:
@@ -20,20 +23,19 @@ class UsageChunkFilter:
                 end = len(self._held)
             chunk = bytes(self._held[:end])
             del self._held[:end]
-        if chunk.find(b'_tokens"') >= 0:
-            for frame in SSE.frames(chunk):
-                if _is_usage_only(frame):
-                    before, _, after = chunk.partition(frame)
-                    chunk = before + after.lstrip(b"\r\n")
-        return chunk
+        return _without_usage(chunk) if chunk.find(b'_tokens"') >= 0 else chunk
 
     def flush(self) -> bytes:
-        rest = bytes(self._held)
-        return b"" if _is_usage_only(rest) else rest
+        return _without_usage(bytes(self._held))
 
 
-def _is_usage_only(frame: bytes) -> bool:
-    event = ChatReader.decoder.decode(SSE.payload(frame)) if b'_tokens"' in frame else None
+def _without_usage(block: bytes) -> bytes:
+    return b"".join(event for event in _EVENT.findall(block) if not _is_usage_only(event))
+
+
+def _is_usage_only(text: bytes) -> bool:
+    payloads = SSE.payloads(text) if b'_tokens"' in text else []
+    event = ChatReader.decoder.decode(payloads[0]) if payloads else None
     return bool(event and event.usage and not event.error and all(map(_is_blank, event.choices or ())))
 
 
