@@ -33,7 +33,8 @@ def test_the_span_follows_the_conventions_and_carries_the_rest_of_the_call(measu
     attributes = dict(span.attributes)
     assert 0 < attributes.pop("gen_ai.response.time_to_first_chunk") <= call.ttft_s
     ours = "id uncached_tokens request_bytes visible_tokens thinking_share usage_source reasoning_source ttft_s "
-    ours += "time_to_visible_s tool_calls malformed_tool_calls attempts cost_usd reasoning_cost_usd cost_source task task_id"
+    ours += "time_to_visible_s tool_calls malformed_tool_calls attempts cost_usd reasoning_cost_usd "
+    ours += "cost_source task task_id"
     assert attributes == {f"thinkmeter.{field}": getattr(call, field) for field in ours.split()} | {
         "thinkmeter.tags.tenant": "acme",
         "gen_ai.operation.name": "chat",

@@ -17,8 +17,8 @@ holder = stainless.holder
 
 def install(module: ModuleType) -> None:
     stainless.install(module, stainless.request, stainless.async_request)
-    hook(module.SyncAPIClient, "_attempt_request", _attempt, required=False)
-    hook(module.AsyncAPIClient, "_attempt_request", _async_attempt, required=False)
+    hook(module, "SyncAPIClient._attempt_request", _attempt, required=False)
+    hook(module, "AsyncAPIClient._attempt_request", _async_attempt, required=False)
     hook(module, "start_api_call_span", _start_sdk_span, required=False)
 
 

@@ -9,7 +9,7 @@ import wrapt
 
 from thinkmeter import faults
 from thinkmeter.clients import gemini_interactions
-from thinkmeter.clients.hooks import Args, Kwargs, argument, hook, mark_of
+from thinkmeter.clients.hooks import Args, Kwargs, argument, hook, is_defined_in, mark_of
 from thinkmeter.clients.providers import site_at
 from thinkmeter.clients.relay import async_relay, relay
 from thinkmeter.clients.start import start_tap
@@ -25,19 +25,19 @@ _awaiting_interactions = False
 def holder(module: ModuleType, client: object) -> object | None:
     """One object sends for a client and for its `.aio`."""
     inner = getattr(client, "_api_client", None)
-    return inner if isinstance(inner, module.BaseApiClient) else None
+    return inner if is_defined_in(module, inner) else None
 
 
 def install(module: ModuleType) -> None:
     global _awaiting_interactions
-    hook(module.BaseApiClient, "_request", _request)
-    hook(module.BaseApiClient, "_async_request", _async_request)
-    hook(module.BaseApiClient, "_request_once", _attempt, required=False)
-    hook(module.BaseApiClient, "_async_request_once", _attempt, required=False)
-    hook(module.HttpResponse, "segments", _segments)
-    hook(module.HttpResponse, "__aiter__", _async_segments)
-    hook(module.errors.APIError, "raise_for_response", _see_response, required=False)
-    hook(module.errors.APIError, "raise_for_async_response", _see_response, required=False)
+    hook(module, "BaseApiClient._request", _request)
+    hook(module, "BaseApiClient._async_request", _async_request)
+    hook(module, "BaseApiClient._request_once", _attempt, required=False)
+    hook(module, "BaseApiClient._async_request_once", _attempt, required=False)
+    hook(module, "HttpResponse.segments", _segments)
+    hook(module, "HttpResponse.__aiter__", _async_segments)
+    hook(module, "errors.APIError.raise_for_response", _see_response, required=False)
+    hook(module, "errors.APIError.raise_for_async_response", _see_response, required=False)
     if not _awaiting_interactions:
         _awaiting_interactions = True
         wrapt.register_post_import_hook(gemini_interactions.install, gemini_interactions.MODULE)

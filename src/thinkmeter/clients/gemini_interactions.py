@@ -18,8 +18,9 @@ MODULE = "google.genai._gaos.basesdk"
 
 
 def install(module: ModuleType) -> None:
-    hook(module.BaseSDK, "do_request", _request)
-    hook(getattr(module, "AsyncBaseSDK", module.BaseSDK), "do_request_async", _async_request)
+    hook(module, "BaseSDK.do_request", _request)
+    async_base = "AsyncBaseSDK" if hasattr(module, "AsyncBaseSDK") else "BaseSDK"
+    hook(module, f"{async_base}.do_request_async", _async_request)
     hook(module, "BeforeRequestContext", _attempt, required=False)  # one is made for each attempt
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 import wrapt
@@ -16,6 +17,7 @@ DISTRIBUTIONS = {"google": "google-genai"}
 
 everyone: Tags | None = None  # the mark of a client that has none: not `None` while `instrument()` is in force
 _hooked: set[tuple[object, str]] = set()
+_warned: set[str] = set()
 
 
 def mark_of(client: object) -> Tags | None:
@@ -23,23 +25,31 @@ def mark_of(client: object) -> Tags | None:
     return getattr(client, MARK, everyone)
 
 
-def hook(owner: Any, name: str, wrapper: Hook, *, required: bool = True) -> None:
-    """Wrap a method of a class, or a function of a module. Only some versions have one that is not required."""
-    if (owner, name) in _hooked:
+def is_defined_in(module: ModuleType, client: object) -> bool:
+    """Whether its class, or a base of it, is that module's. Names of classes change between versions."""
+    return any(base.__module__ == module.__name__ for base in client.__class__.__mro__)
+
+
+def hook(root: Any, path: str, wrapper: Hook, *, required: bool = True) -> None:
+    """Wrap what a dotted path names in a module or class. Only some versions have what is not required."""
+    if (root, path) in _hooked:
         return
-    _hooked.add((owner, name))
-    if hasattr(owner, name):
-        wrapt.wrap_function_wrapper(owner, name, wrapper)
-    elif required:
-        _warn_of_missing(owner, name)
+    _hooked.add((root, path))
+    try:
+        wrapt.wrap_function_wrapper(root, path, wrapper)
+    except AttributeError:
+        if required:
+            _warn_of_missing(root.__name__.partition(".")[0], path)
 
 
-def _warn_of_missing(owner: Any, name: str) -> None:
+def _warn_of_missing(package: str, path: str) -> None:
     from importlib.metadata import version
 
-    sdk = DISTRIBUTIONS.get(package := owner.__module__.partition(".")[0], package)
-    problem = f"{sdk} {version(sdk)} has no {owner.__name__}.{name}"
-    warnings.warn(f"{problem}, so thinkmeter cannot meter all of its calls. They work as before.", stacklevel=2)
+    if package not in _warned:
+        _warned.add(package)
+        sdk = DISTRIBUTIONS.get(package, package)
+        problem = f"{sdk} {version(sdk)} has no {path}"
+        warnings.warn(f"{problem}, so thinkmeter cannot meter all of its calls. They work as before.", stacklevel=2)
 
 
 def argument(args: Args, kwargs: Kwargs, position: int, name: str) -> Any:

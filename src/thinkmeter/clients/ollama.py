@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from thinkmeter import faults
-from thinkmeter.clients.hooks import Args, Kwargs, hook, mark_of
+from thinkmeter.clients.hooks import Args, Kwargs, hook, is_defined_in, mark_of
 from thinkmeter.clients.providers import site_of
 from thinkmeter.clients.relay import async_relay, first_of, relay
 from thinkmeter.clients.start import start_tap
@@ -18,12 +18,12 @@ MODULE = "ollama._client"
 
 
 def holder(module: ModuleType, client: object) -> object | None:
-    return client if isinstance(client, module.Client | module.AsyncClient) else None
+    return client if is_defined_in(module, client) else None
 
 
 def install(module: ModuleType) -> None:
-    hook(module.Client, "_request", _request)
-    hook(module.AsyncClient, "_request", _async_request)
+    hook(module, "Client._request", _request)
+    hook(module, "AsyncClient._request", _async_request)
 
 
 def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:

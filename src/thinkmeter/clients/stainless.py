@@ -9,7 +9,7 @@ from typing import Any
 
 from thinkmeter import faults
 from thinkmeter.clients import httpx_response
-from thinkmeter.clients.hooks import Args, Hook, Kwargs, argument, hook, mark_of
+from thinkmeter.clients.hooks import Args, Hook, Kwargs, argument, hook, is_defined_in, mark_of
 from thinkmeter.clients.providers import site_of
 from thinkmeter.clients.start import start_tap
 from thinkmeter.clients.tap import Tap, Untapped, awaiting
@@ -17,15 +17,15 @@ from thinkmeter.wire.request import section
 
 
 def holder(module: ModuleType, client: object) -> object | None:
-    return client if isinstance(client, module.SyncAPIClient | module.AsyncAPIClient) else None
+    return client if is_defined_in(module, client) and hasattr(client, "max_retries") else None
 
 
 def install(module: ModuleType, request: Hook, async_request: Hook) -> None:
-    hook(module.SyncAPIClient, "request", request)
-    hook(module.AsyncAPIClient, "request", async_request)
-    hook(module.BaseClient, "_build_request", _build_request)
-    hook(module.SyncAPIClient, "_process_response", _process_response)
-    hook(module.AsyncAPIClient, "_process_response", _process_response)
+    hook(module, "SyncAPIClient.request", request)
+    hook(module, "AsyncAPIClient.request", async_request)
+    hook(module, "BaseClient._build_request", _build_request)
+    hook(module, "SyncAPIClient._process_response", _process_response)
+    hook(module, "AsyncAPIClient._process_response", _process_response)
 
 
 def start(client: Any, options: Any) -> Tap | None:
