@@ -1,12 +1,38 @@
 """Shows what a language model's thinking costs."""
 
-from thinkmeter.call import Call, Cost, Outcome, Usage
-from thinkmeter.clients import instrument, uninstrument, unwrap, wrap
-from thinkmeter.context import Task, capture, outcome, step, task
-from thinkmeter.errors import InputError
-from thinkmeter.meter import flush
-from thinkmeter.pricing import PriceTable, Rates
-from thinkmeter.settings import configure, serve
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_HOMES = {
+    "call": ("Call", "Cost", "Outcome", "Usage"),
+    "clients": ("instrument", "uninstrument", "unwrap", "wrap"),
+    "context": ("Task", "capture", "outcome", "step", "task"),
+    "errors": ("InputError",),
+    "meter": ("flush",),
+    "pricing": ("PriceTable", "Rates"),
+    "settings": ("configure", "serve"),
+}
+
+if TYPE_CHECKING:
+    from thinkmeter.call import Call, Cost, Outcome, Usage
+    from thinkmeter.clients import instrument, uninstrument, unwrap, wrap
+    from thinkmeter.context import Task, capture, outcome, step, task
+    from thinkmeter.errors import InputError
+    from thinkmeter.meter import flush
+    from thinkmeter.pricing import PriceTable, Rates
+    from thinkmeter.settings import configure, serve
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import a name at its first use, so that a program pays only if it meters."""
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Call",
