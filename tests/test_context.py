@@ -23,7 +23,7 @@ def outcomes(tmp_path):
 
 def test_a_call_has_its_task_step_and_tags(ask, calls):
     thinkmeter.configure(tags={"service": "desk", "team": "all"})
-    with thinkmeter.task("triage", tenant="acme", name="Ann", priority=2) as task:
+    with thinkmeter.task("triage", tenant="acme", user="u1", priority=2) as task:
         with thinkmeter.step("plan"):
             ask()
         ask()
@@ -33,7 +33,7 @@ def test_a_call_has_its_task_step_and_tags(ask, calls):
         ("triage", task.id, None),
         (None, None, None),
     ]
-    assert calls[0].tags == {"service": "desk", "team": "support", "tenant": "acme", "name": "Ann", "priority": "2"}
+    assert calls[0].tags == {"service": "desk", "team": "support", "tenant": "acme", "user": "u1", "priority": "2"}
     assert calls[2].tags["tenant"] == "none"
 
 

@@ -81,7 +81,7 @@ class Step(Block[Scope]):
         return type(self)(self.name)
 
 
-def task(name: str, /, id: object = None, **tags: object) -> Task:
+def task(name: str, id: object = None, **tags: object) -> Task:
     """Put the calls of a block or a function under a task. Give your own `id` to judge it from elsewhere."""
     if callable(name):
         raise TypeError('task needs a name: write @thinkmeter.task("triage")')

@@ -27,10 +27,10 @@ def test_usage_is_asked_for_and_its_chunk_kept_from_the_caller(size, line_end, u
     assert (calls[0].reasoning_tokens, calls[0].usage_source) == (30, "reported")
 
 
-def test_a_usage_chunk_with_a_blank_choice_is_hidden_and_one_with_an_answer_is_not(network):
+def test_litellms_usage_chunk_with_a_blank_choice_is_hidden_and_one_with_an_answer_is_not(network):
     events, client = STREAM.body.events, thinkmeter.wrap(CLIENTS["openai"]())
     blank, rider = events[-2] | {"choices": [{"index": 0, "delta": {}}]}, events[3] | {"usage": events[-2]["usage"]}
-    network.answers(streamed(bodies.sse, [events[2], rider, blank, "[DONE]"]))
+    network.answers(streamed(bodies.sse, [events[2], rider, blank, "[DONE]"], **{"x-litellm-call-id": "1"}))
     assert [chunk.choices[0].finish_reason for chunk in run(STREAM, client)] == [None, "stop"]
 
 

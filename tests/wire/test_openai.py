@@ -58,8 +58,12 @@ def test_compatible_servers_count_in_their_own_ways(usage, expected, measure):
     ],
 )
 def test_the_vendors_own_cost_wins_over_the_bundled_prices(usage, cost, measure):
-    call = measure("chat", chat(BASE | usage))
+    call = measure("chat", chat(BASE | usage), base_url="https://openrouter.ai/api/v1")
     assert (call.cost_usd, call.cost_source) == (pytest.approx(cost), "vendor")
+
+
+def test_an_unknown_gateways_cost_of_zero_is_no_price(measure):
+    assert measure("chat", chat(BASE | {"cost": 0}), base_url="http://localhost:4000").unpriced
 
 
 def test_groqs_usage_counts_once(measure):
@@ -85,6 +89,7 @@ def test_mistrals_thinking_parts(measure):
         (chat(content=" \n"), "empty"),
         (chat(content=None, audio={"id": "audio_1", "transcript": ""}), "ok"),
         (chat(content=None, tool_calls=[tool("{}")]), "ok"),
+        (chat() | {"error": {"code": "", "message": ""}}, "ok"),
         (chat() | {"error": {"code": 502, "message": "Upstream"}}, "error"),
     ],
 )

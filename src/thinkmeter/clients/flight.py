@@ -184,7 +184,8 @@ class Flight(Struct, eq=False):
     def _bill(self, now: settings.Settings, reader: Reader[Any], billing: tuple[Usage, ...], at: datetime) -> Bill:
         if self.free:
             return Bill(0.0, "vendor", Cost())
-        vendor_cost = self.gateway_cost if reader.vendor_cost is None else reader.vendor_cost
+        # A gateway says 0 for a model whose price it does not know.
+        vendor_cost = reader.vendor_cost if self.site.known else reader.vendor_cost or self.gateway_cost or None
         try:
             return now.prices.bill(self.site.provider, billing, at, vendor_cost, self.request.model)
         except Exception:

@@ -50,6 +50,7 @@ def remember_rejection(tap: Tap) -> None:
 
 def hide_usage_chunk(response: Any) -> None:
     """The chunk has no choices, which breaks callers that read `choices[0]`."""
+    usage_filter = UsageChunkFilter(blank_choice="x-litellm-call-id" in response.headers)
     reference = weakref.ref(response)  # so that a dropped response is still freed at once
 
     def stock() -> Any:
@@ -57,19 +58,17 @@ def hide_usage_chunk(response: Any) -> None:
         del response.iter_bytes, response.aiter_bytes  # type: ignore[union-attr]
         return response
 
-    response.iter_bytes = lambda *args, **kwargs: _filtered(stock().iter_bytes(*args, **kwargs))
-    response.aiter_bytes = lambda *args, **kwargs: _async_filtered(stock().aiter_bytes(*args, **kwargs))
+    response.iter_bytes = lambda *args, **kwargs: _filtered(stock().iter_bytes(*args, **kwargs), usage_filter)
+    response.aiter_bytes = lambda *args, **kwargs: _async_filtered(stock().aiter_bytes(*args, **kwargs), usage_filter)
 
 
-def _filtered(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    usage_filter = UsageChunkFilter()
+def _filtered(chunks: Iterator[bytes], usage_filter: UsageChunkFilter) -> Iterator[bytes]:
     yield from filter(None, map(usage_filter.feed, chunks))
     if rest := usage_filter.flush():
         yield rest
 
 
-async def _async_filtered(chunks: Any) -> AsyncIterator[bytes]:
-    usage_filter = UsageChunkFilter()
+async def _async_filtered(chunks: Any, usage_filter: UsageChunkFilter) -> AsyncIterator[bytes]:
     try:
         following = first_of(chunks)
         while True:

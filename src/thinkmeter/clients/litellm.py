@@ -35,4 +35,4 @@ def _dollars(header: str | None) -> float | None:
         amount = float(header or "")
     except ValueError:
         return None
-    return amount if 0 < amount < math.inf else None  # it says 0 for a model whose price it does not know
+    return amount if 0 < amount < math.inf else None

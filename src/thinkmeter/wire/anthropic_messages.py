@@ -118,7 +118,7 @@ class MessagesReader(Reader[Event]):
         if counts is None:
             return None
         self.counted_reasoning = (counts.output_tokens_details or _NO_DETAILS).thinking_tokens is not None
-        self.vendor_cost = counts.cost or None
+        self.vendor_cost = counts.cost
         return _usage_of(counts, model, counts)
 
     def further_usage(self, model: str) -> tuple[Usage, ...]:

@@ -19,11 +19,16 @@ class Shape(Struct, gc=False):
 
 
 class Failure(Shape):
-    """An error inside a successful response. Its message may quote the prompt, so it is never decoded."""
+    """An error inside a successful response. Its message may quote the prompt, so it is never kept."""
 
     code: Code | int | None = None
     type: Code | None = None
     status: Code | None = None
+    message: object = None
+
+    def __bool__(self) -> bool:
+        """Some servers write an error with blank fields where there is none."""
+        return bool(self.code or self.type or self.status or self.message)
 
 
 S = TypeVar("S", bound=Shape)

@@ -69,5 +69,5 @@ class EmbeddingsReader(Reader[Response]):
             or response.prompt_eval_count
             or sum(vector.statistics.token_count or 0 for vector in vectors if vector.statistics)
         )
-        self.vendor_cost = openai.cost or None
+        self.vendor_cost = openai.cost
         return with_media(Usage(model, tokens), ("input", gemini.prompt_tokens_details)) if tokens else None

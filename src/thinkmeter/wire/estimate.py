@@ -26,7 +26,8 @@ def settle(
     """The lines of the bill, where their totals come from, and where the thinking count does."""
     output, model = reader.output, reader.model or reader.request.model or ""
     usage = reader.usage(model)
-    if usage is None and not output.started and (failed or not reader.request.stream):
+    under_way = reader.request.stream or reader.finished or reader.model
+    if usage is None and not output.started and (failed or reader.cancelled or not under_way):
         return None  # nothing to estimate from
     usage_source: Source = "reported"
     if usage is None or reader.usage_is_interim or (cut_short and not reader.finished):

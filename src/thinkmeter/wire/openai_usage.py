@@ -104,7 +104,7 @@ def _vendor_cost(counts: Counts) -> float | None:
         return counts.cost_in_usd_ticks / XAI_TICKS_PER_USD
     if isinstance(counts.cost, Charges):
         return counts.cost.total_cost
-    if counts.is_byok is None or counts.cost is None:
-        return counts.cost or None  # a gateway says 0 for a model whose price it does not know
+    if counts.cost is None:
+        return None
     upstream = counts.cost_details.upstream_inference_cost if counts.is_byok and counts.cost_details else None
     return counts.cost + (upstream or 0)  # with the user's own key, OpenRouter's `cost` is only its fee

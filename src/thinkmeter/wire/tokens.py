@@ -25,7 +25,7 @@ def _byte_weight(byte: int) -> int:
 
 
 _WEIGHTS = bytes(map(_byte_weight, range(256)))
-_BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{256,}")
+_BASE64 = re.compile(rb"[A-Za-z0-9+/_=-]{256}")
 
 
 def weigh(text: str) -> int:
@@ -35,11 +35,12 @@ def weigh(text: str) -> int:
 def is_mostly_encoded(body: bytes) -> bool:
     """Whether base64 makes up much of a request, judged from three places in it."""
     places = (len(body) * quarter // 4 for quarter in (1, 2, 3))
-    return any(_BASE64.match(body, at, at + 256) for at in places)
+    return any(_BASE64.match(body, at) for at in places)
 
 
 def tokens_in_request(body: bytes) -> int:
     """The text in a JSON request. Its syntax stands in for the chat template; encoded media is left out."""
-    text = _BASE64.sub(b"", body).translate(None, b'"\\')
+    strings = body.split(b'"')
+    text = b"".join(s for s in strings if len(s) < 256 or not _BASE64.match(s, len(s) - 256)).replace(b"\\", b"")
     step = len(text) // MAX_WEIGHED_BYTES + 1
     return sum(text[::step].translate(_WEIGHTS)) * step // PER_TOKEN

@@ -6,11 +6,13 @@ from thinkmeter.wire.framing import SSE
 from thinkmeter.wire.openai_chat import ChatReader, Choice, Message
 
 MAX_HELD_BYTES = 1 << 16  # far above any usage chunk: a longer event passes as it comes
+_COUNT = b'_tokens"'
 _EVENT = re.compile(rb".*?(?>\r\n|\n|\r){2}|.+", re.DOTALL)
 
 
 class UsageChunkFilter:
-    def __init__(self) -> None:
+    def __init__(self, *, blank_choice: bool = False) -> None:
+        self._blank_choice = blank_choice  # LiteLLM gives the chunk one choice, with nothing in it
         self._held = bytearray()
 
     def feed(self, chunk: bytes) -> bytes:
@@ -23,22 +25,21 @@ class UsageChunkFilter:
                 end = len(self._held)
             chunk = bytes(self._held[:end])
             del self._held[:end]
-        return _without_usage(chunk) if chunk.find(b'_tokens"') >= 0 else chunk
+        return self._without_usage(chunk) if chunk.find(_COUNT) >= 0 else chunk
 
     def flush(self) -> bytes:
-        return _without_usage(bytes(self._held))
+        return self._without_usage(bytes(self._held))
 
+    def _without_usage(self, block: bytes) -> bytes:
+        return b"".join(event for event in _EVENT.findall(block) if not self._is_usage_only(event))
 
-def _without_usage(block: bytes) -> bytes:
-    return b"".join(event for event in _EVENT.findall(block) if not _is_usage_only(event))
-
-
-def _is_usage_only(text: bytes) -> bool:
-    payloads = SSE.payloads(text) if b'_tokens"' in text else []
-    event = ChatReader.decoder.decode(payloads[0]) if payloads else None
-    return bool(event and event.usage and not event.error and all(map(_is_blank, event.choices or ())))
+    def _is_usage_only(self, text: bytes) -> bool:
+        payloads = SSE.payloads(text) if _COUNT in text else []
+        event = ChatReader.decoder.decode(payloads[0]) if payloads else None
+        if event is None or event.usage is None or event.error:
+            return False
+        return not event.choices or (self._blank_choice and all(map(_is_blank, event.choices)))
 
 
 def _is_blank(choice: Choice) -> bool:
-    """LiteLLM gives its usage chunk one choice, with nothing in it."""
     return not (choice.finish_reason or choice.text) and choice.delta in (None, Message())
