@@ -35,7 +35,9 @@ def ollama_url():
     environment = os.environ | settings
     with running([program, "serve"], url, env=environment):
         if not has_model(url):
-            subprocess.run([program, "create", MODEL], cwd=downloaded_weights(), env=environment, check=True)
+            create = [program, "create", MODEL]
+            created = subprocess.run(create, cwd=downloaded_weights(), env=environment, capture_output=True, text=True)
+            assert created.returncode == 0, created.stderr[-500:]
         yield url
 
 

@@ -109,7 +109,14 @@ def test_the_anthropic_sdk(gateway, calls, stream):
     [call] = calls
     assert (call.input_tokens, call.cached_tokens, call.output_tokens) == (1000, 400, 1630)
     assert (call.reasoning_source, call.thinking_share > 0.9) == ("estimated", True)
-    assert call.cost_usd == (None if stream else pytest.approx(COST))  # the gateway puts no cost in these streams
+    assert call.cost_usd == (None if stream else pytest.approx(COST))  # no cost is sent, and the host is local
+
+
+def test_a_stream_with_no_cost_is_priced_as_the_model_behind_the_alias(gateway, calls):
+    thinkmeter.configure(prices={"models": {"claude-sonnet-4-5": {"input": 2, "cached": 0.2, "output": 10}}})
+    client = thinkmeter.wrap(anthropic.Anthropic(base_url=gateway, api_key=KEY))
+    list(client.messages.create(model="careful", messages=MESSAGES, max_tokens=4096, stream=True))
+    assert [(call.cost_usd, call.cost_source) for call in calls] == [(pytest.approx(COST), "table")]
 
 
 def test_a_hit_in_the_gateways_cache_is_free(client, calls):
