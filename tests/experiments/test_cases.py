@@ -6,7 +6,7 @@ from thinkmeter.errors import InputError
 from thinkmeter.experiments import cases
 
 TYPED = [("a", "Say, 1", "007", "Hard", 4), ("b", "é\n2", "1.10", "Hard", None), ("c", "3", "NO", None, None)]
-CSV = 'id,prompt,expected,band,options\na,"Say, 1",007,Hard,4\nb,"é\n2",1.10,hard,\nc,3,NO,,\n'
+CSV = 'id,prompt,expected,band,options\na,"Say, 1",007,Hard,4\nb,"é\n2",1.10,hard,\nc,3,NO,,n/a\n'
 JSONL = (
     '{"id": "a", "prompt": "Say, 1", "expected": "007", "band": "Hard", "options": 4}\n'
     '{"id": "b", "prompt": "é\\n2", "expected": 1.10, "band": "hard", "options": null}\n'
@@ -68,6 +68,7 @@ def test_a_case_never_changes_sides_as_the_set_grows():
         ('{"prompt": "a"}\n\n{"prompt": \n', "line 3: not valid JSON"),
         ('{"id": 1, "prompt": "a"}\n{"id": "1", "prompt": "b"}', "line 2: the id '1' is repeated.*line 1"),
         ('{"expected": "a"}', "line 1: there is no prompt"),
+        ('{"prompt": "\\ud83d"}', "line 1: not valid JSON"),
         ('"a"', "line 1: a case is an object"),
         ('{"messages": "a"}', "messages must be a list"),
         ('{"prompt": "a", "options": "four"}', "options is 'four'"),
@@ -116,7 +117,7 @@ def test_the_second_models_missing_key_is_found_before_the_first_is_called(lab):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("id,expected\n1,2\n", "no prompt column"), ("prompt,x\nq,2\n", "line 2: expected is missing")],
+    [("id,expected\n1,2\n", "no prompt column"), ("prompt,x\nq,2\n", "no expected column")],
 )
 def test_a_missing_column_is_named(lab, content, cause):
     lab.path = lab.directory / "cases.csv"

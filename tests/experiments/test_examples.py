@@ -1,5 +1,6 @@
 """The example cases on the simulated models, and their pages in a browser."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -28,8 +29,15 @@ def run_example(lab, name, *options):
 )
 def test_each_command_runs_with_no_key_and_says_that_it_is_simulated(lab, name, options, finding):
     out = run_example(lab, name, "--max-cost", 20, *options)
-    assert out.startswith("SIMULATED") and finding in out
+    assert "SIMULATED" in out.splitlines()[0] and finding in out
     assert "(simulated)</h1>" in (lab.out / f"{name}.html").read_text()
+
+
+def test_the_commands_in_the_docs_that_need_no_key(lab):
+    (lab.directory / "examples").symlink_to(EXAMPLE.parent)
+    text = "".join((EXAMPLE.parents[1] / "docs" / name).read_text() for name in ("sweep.md", "screen.md"))
+    commands = re.findall(r"^thinkmeter (.*simulated:.*|compare .*)$", text, re.MULTILINE)
+    assert [lab.main(*command.split())[0] for command in commands] == [0, 0, 0, 1, 0, 0]
 
 
 def test_the_agent_example(tmp_path, monkeypatch, capsys):
@@ -44,7 +52,7 @@ def test_the_agent_example(tmp_path, monkeypatch, capsys):
 def test_pages_in_chromium(lab, open_page, name, width):
     run_example(lab, name)
     page = open_page(lab.out / f"{name}.html", width=width)
-    assert page.get_by_text("SIMULATED", exact=True).is_visible()
+    assert page.get_by_text("SIMULATED:").is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     if name == "sweep":
         assert page.locator("svg circle").count() == 4 * 2 * 6

@@ -50,7 +50,7 @@ def test_stored_answers_are_graded_again_with_no_calls(lab):
 
 @pytest.mark.parametrize("body", ["1 / int(expected) > 0", "None if expected == '0' else 0.9"])
 def test_a_failing_grader_leaves_a_result_ungraded_and_loses_nothing(lab, body):
-    (lab.directory / "own.py").write_text(f"def grade(answer, expected):\n    return {body}\n")
+    (lab.directory / "own.py").write_text(f"def grade(answer, expected):\n    print(answer)\n    return {body}\n")
     report = lab.sweep("--grader", "own.py:grade")
     assert [problem["case"] for problem in report["account"]["ungraded"]] == ["c0"] * 6
     assert (report["unscored_cases"], by_dial(report["blend"])["low"]["accuracy"]) == (1, 1)

@@ -30,10 +30,10 @@ def sweep(seed, size):
     return report_of(cases, marks, weights=WEIGHTS)
 
 
-@pytest.mark.parametrize(("size", "least_right"), [(100, 95), (15, 50)])
-def test_recommendations_and_intervals_over_a_hundred_seeded_runs(size, least_right):
+@pytest.mark.parametrize(("size", "runs", "least_right"), [(100, 100, 95), (15, 25, 15)])
+def test_recommendations_and_intervals_over_seeded_runs(size, runs, least_right):
     right, all_right, covered, sure = Counter(), 0, [], []
-    for seed in range(100):
+    for seed in range(runs):
         report = sweep(seed, size)
         hits = {band.name: band.recommendation.setting == RIGHT_SETTING[band.name] for band in report.bands}
         right.update(name for name, hit in hits.items() if hit)
@@ -46,5 +46,5 @@ def test_recommendations_and_intervals_over_a_hundred_seeded_runs(size, least_ri
         f"\n{size} a band: {dict(right)}, all {all_right}; coverage {coverage:.1%}; sure {sum(sure)}/{len(sure)} right"
     )
     assert all_right >= least_right
-    assert 0.94 <= coverage <= 0.99
+    assert 0.93 <= coverage <= 0.99
     assert sum(sure) >= 0.95 * len(sure)

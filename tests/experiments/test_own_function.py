@@ -90,3 +90,12 @@ def test_a_cost_limit_stops_at_the_first_unpriced_call(ask, run, calls):
     with pytest.raises(InputError, match="no price"):
         run(partial(ask, model="unknown"), ["low", "high"], max_cost=1)
     assert len(calls) == 1
+
+
+def test_a_function_whose_client_is_not_wrapped_is_not_taken_to_be_free(run):
+    def unwrapped(case, effort):
+        return case.expected
+
+    assert run(unwrapped, ["low"]).blend.settings[0].cost_per_1000_usd is None
+    with pytest.raises(InputError, match="no wrapped client"):
+        run(unwrapped, ["low", "high"], max_cost=1)

@@ -6,9 +6,12 @@ import threading
 import time
 from collections import Counter
 
+import httpx
 import pytest
+import respx
 
 from tests.experiments.conftest import HIGH, LOW, by_dial, reply
+from tests.network import BothCores, Pieces
 from tests.support import free_port
 from thinkmeter.demo.vendor import Reply
 from thinkmeter.experiments.store import Store
@@ -212,3 +215,22 @@ def test_a_server_that_rejects_stream_options_is_asked_without(lab):
 
 def test_progress_and_spend_go_to_stderr(lab):
     assert "24 of 24 done, $0.139 spent" in lab.main(*lab.words("sweep", "--json"))[2]
+
+
+@pytest.mark.parametrize("ending", [[], [httpx.ReadError("reset")]])
+def test_a_stream_that_breaks_off_is_asked_again_and_never_scored(lab, ending):
+    def chunk(text, **more):
+        choice = {"index": 0, "delta": {"content": text}, **more}
+        return f"data: {json.dumps({'model': 'm', 'choices': [choice]})}\n\n".encode()
+
+    bodies = iter([[chunk("1"), *ending], [chunk("1"), chunk("2", finish_reason="stop")]])
+
+    def respond(request):
+        return httpx.Response(200, headers={"content-type": "text/event-stream"}, stream=Pieces(next(bodies)))
+
+    lab.cases([{"prompt": "q", "expected": "12"}])
+    with respx.mock(using=BothCores.name) as router:
+        router.post().mock(side_effect=respond)
+        report = lab.sweep("--efforts", "low", "--repeats", 1)
+    assert (report["account"]["retries"], report["account"]["calls"]) == (1, 2)
+    assert by_dial(report["blend"])["low"]["accuracy"] == 1

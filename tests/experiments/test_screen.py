@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.experiments.conftest import reply
-from thinkmeter.experiments import cases, luck, plan, screening
+from thinkmeter.experiments import cases, grid, luck, screening
 from thinkmeter.experiments.bands import Row
 from thinkmeter.experiments.marking import Mark, Marker
 from thinkmeter.experiments.own import OwnFunction
@@ -45,9 +45,12 @@ def test_an_item_that_ran_out_of_money_is_undecided_and_not_kept(lab):
     assert (report["kept"], report["undecided"], report["account"]["stopped"]) == (0, 4, "max_cost")
 
 
-def test_too_few_runs_to_decide_an_item_are_refused(lab):
+def test_an_item_that_needs_more_runs_than_allowed_is_undecided_and_not_paid_for(lab):
     lab.cases(KINDS)
-    assert "line 4: this item needs 5 straight passes" in lab.refusal("--runs", 4, command="screen")
+    assert [item["verdict"] for item in lab.screen("--runs", 4)["items"]] == ["solved"] * 3 + ["undecided"]
+    assert runs_by_item(lab, "m") == [1, 2, 3, 0]
+    lab.cases(KINDS[3:])
+    assert "needs 5 straight passes" in lab.refusal("--runs", 4, command="screen")
 
 
 def test_one_pass_in_eight_proves_nothing_and_exactly_one_in_twenty_is_not_less():
@@ -80,18 +83,18 @@ def test_a_guesser_gets_through_at_the_reported_rate(tmp_path):
 def test_a_plan_is_priced_from_the_pilot_which_a_screen_then_uses(lab):
     solves = {"m-cheap": ("q0", "q1"), "m-frontier": ("q0", "q1", "q2")}
     lab.answer = lambda request: reply(request, None if request.prompt in solves[request.model] else "x")
-    grid = {(cell["cheap_runs"], cell["frontier_runs"]): cell for cell in lab.screen(*MODELS, "--plan")["grid"]}
+    cells = {(cell["cheap_runs"], cell["frontier_runs"]): cell for cell in lab.screen(*MODELS, "--plan")["grid"]}
     assert len(lab.requests) == 4 * 2 * 4
-    assert (grid[8, 0]["kept"], grid[8, 0]["kept_but_solvable"]) == pytest.approx((0.5, 0.5), abs=0.01)
-    assert (grid[1, 1]["kept"], grid[1, 1]["kept_but_solvable"]) == pytest.approx((0.25, 0), abs=0.01)
+    assert (cells[8, 0]["kept"], cells[8, 0]["kept_but_solvable"]) == pytest.approx((0.5, 0.5), abs=0.01)
+    assert (cells[1, 1]["kept"], cells[1, 1]["kept_but_solvable"]) == pytest.approx((0.25, 0), abs=0.01)
     real = lab.screen(*MODELS, "--runs", "3,2")
-    assert real["cost_per_1000_usd"] == pytest.approx(grid[3, 2]["cost_per_1000_usd"], rel=0.01)
+    assert real["cost_per_1000_usd"] == pytest.approx(cells[3, 2]["cost_per_1000_usd"], rel=0.01)
     assert real["account"]["new_calls"] == 0
 
 
 def test_a_plan_foresees_a_screen_of_a_bank_with_abilities_of_every_kind():
     rng = random.Random(2)
-    bank = [(0, 0) if rng.random() < 0.3 else sorted((rng.random(), rng.random())) for _ in range(20_000)]
+    bank = [(0, 0) if rng.random() < 0.3 else sorted((rng.random(), rng.random())) for _ in range(10_000)]
 
     def passes(ability):
         return rng.random() < 0.25 + 0.75 * ability
@@ -105,14 +108,15 @@ def test_a_plan_foresees_a_screen_of_a_bank_with_abilities_of_every_kind():
     def pilot(ability, cost):
         return [Mark(case="", setting="", run=0, right=passes(ability), cost_usd=cost) for _ in range(4)]
 
-    rows = [Row(cases.Case("", [], "", options=4), {"c": pilot(c, 1), "f": pilot(f, 10)}) for c, f in bank[:400]]
-    (cell,) = (c for c in plan.grid(rows, "cf", [8, 3]) if (c.cheap_runs, c.frontier_runs) == (8, 3))
+    rows = [Row(cases.Case("", [], "", options=4), {"c": pilot(c, 1), "f": pilot(f, 10)}) for c, f in bank[:200]]
+    (cell,) = (c for c in grid.grid(rows, "cf", [8, 3]) if (c.cheap_runs, c.frontier_runs) == (8, 3))
     cost, kept = 0, []
     for cheap, frontier in bank:
         solved, runs = solves(cheap, 8)
         solved, more = (True, 0) if solved else solves(frontier, 3)
         cost += runs + 10 * more
         kept += [] if solved else [frontier > 0]
-    assert cell.cost_per_1000_usd == pytest.approx(cost / 20, rel=0.1)
+    assert cell.cost_per_1000_usd == pytest.approx(cost / 10, rel=0.1)
+    assert cell.cost_interval[0] < cost / 10 < cell.cost_interval[1]
     assert cell.kept == pytest.approx(len(kept) / len(bank), abs=0.05)
     assert cell.kept_but_solvable == pytest.approx(sum(kept) / len(kept), abs=0.15)

@@ -134,3 +134,9 @@ def test_answers_stay_text_in_the_terminal_and_the_page(lab):
     assert "\x1b" not in out and "[red]<script>" in out
     assert "<script>" not in (lab.directory / "copy.html").read_text()
     assert json.loads((lab.out / "sweep.json").read_text())["marks"][1]["answer"] == hostile
+
+
+def test_notches_follow_each_models_own_dial(lab):
+    report = lab.sweep("--model", "openai:m1", "--model", "openai:m2", "--repeats", 1)
+    steps = [(notch["cheaper"], notch["dearer"]) for notch in report["blend"]["notches"]]
+    assert (steps, report["blend"]["knees"]) == ([("m1 low", "m1 high"), ("m2 low", "m2 high")], ["m1 low", "m2 low"])

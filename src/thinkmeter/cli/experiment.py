@@ -13,7 +13,7 @@ from thinkmeter.cli import INTERRUPTED
 from thinkmeter.display import terminal
 from thinkmeter.display.blocks import Block, Paragraph
 from thinkmeter.errors import InputError
-from thinkmeter.experiments import cases, rubric, specs
+from thinkmeter.experiments import cases, graders, rubric, specs
 from thinkmeter.experiments.account import Account
 from thinkmeter.experiments.marking import Marker
 from thinkmeter.experiments.progress import Progress
@@ -58,7 +58,7 @@ def session(args: argparse.Namespace, dials: Sequence[Dial]) -> Session:
     within("timeout", args.timeout, 0.001, 86_400)
     if args.html and (args.html.is_dir() or not (args.html.parent.is_dir() or args.html.parent == args.out)):
         raise InputError(f"cannot write {args.html}: it must be a file in a directory that exists")
-    loaded = cases.load(args.cases, args.system)
+    loaded = cases.load(args.cases, args.system, graders.needs_expected(args.grader))
     simulated = None
     if any(spec.strip().lower().startswith("simulated:") for spec in [*args.model, args.judge or ""]):
         from thinkmeter.demo import simulated_model

@@ -1,6 +1,8 @@
 """`thinkmeter screen`: which items a model can answer beyond luck, and what finding out costs."""
 
 import argparse
+import sys
+from contextlib import redirect_stdout
 
 from thinkmeter.cli import experiment
 from thinkmeter.experiments import plan, screen_view, screening
@@ -19,12 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    session = experiment.session(args, [DEFAULT])
     report: plan.Plan | screening.ScreenReport
-    if args.plan:
-        report = plan.plan(session, args.runs, args.pilot, args.pilot_runs)
-    else:
-        report = screening.screen(session, args.runs)
+    with redirect_stdout(sys.stderr):  # the user's grader may print
+        session = experiment.session(args, [DEFAULT])
+        if args.plan:
+            report = plan.plan(session, args.runs, args.pilot, args.pilot_runs)
+        else:
+            report = screening.screen(session, args.runs)
     page = args.out / ("plan.html" if args.plan else "screen.html")
     page.write_text(screen_view.html(report), encoding="utf-8")
     return experiment.show(args, report, report.account, screen_view.blocks(report), page)

@@ -2,6 +2,8 @@
 
 import argparse
 import re
+import sys
+from contextlib import redirect_stdout
 
 from thinkmeter.cli import experiment
 from thinkmeter.errors import InputError
@@ -39,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
         volume=args.volume,
         current=args.current,
     )
-    report = sweeping.run(experiment.session(args, dials), args.repeats, goals, args.holdout, args.held_back)
+    with redirect_stdout(sys.stderr):  # the user's grader may print
+        report = sweeping.run(experiment.session(args, dials), args.repeats, goals, args.holdout, args.held_back)
     return experiment.show(args, report, report.account, sweep_view.blocks(report), args.out / sweeping.PAGE)
 
 

@@ -12,6 +12,7 @@ STOPS = {
     "interrupted": ("The run was interrupted.", "Run the same command again; stored results are not paid for twice."),
     "unpriced": ("A call had no price, so the cost limit cannot be kept.", "Give its model a price, and run it again."),
 }
+SIMULATED = Callout("Note", "SIMULATED: these answers and prices are made up.", "They say nothing of any real model.")
 SHOWN_PROBLEMS = 3
 
 
@@ -29,21 +30,21 @@ def tiles(account: Account) -> list[Tile]:
 
 def warnings(account: Account, simulated: bool, model_labelled: bool) -> Iterator[Block]:
     if simulated:
-        yield Callout("SIMULATED", "These answers and prices are made up.", "They say nothing of any real model.")
+        yield SIMULATED
     if model_labelled:
-        yield Callout("JUDGED", "The rubric's marks are model-labelled.", "A judge model gave them, and can be wrong.")
+        yield Callout("Note", "The rubric's marks are model-labelled.", "A judge model gave them, and can be wrong.")
     if account.stopped:
         title, next_step = STOPS[account.stopped]
-        yield Callout("STOPPED", title, next_step=next_step, tone="bad")
+        yield Callout("Stopped", title, next_step=next_step, tone="bad")
     for name, words in account.rejected.items():
-        yield Callout("DROPPED", name, words, tone="bad")
+        yield Callout("Dropped", name, words, tone="bad")
     if account.errors:
         title = f"{plural(len(account.errors), 'run')} had no answer, and no score."
-        yield Callout("ERRORS", title, _causes(account.errors), "Run the same command to try them again.", "bad")
+        yield Callout("Errors", title, _causes(account.errors), "Run the same command to try them again.", "bad")
     if account.ungraded:
         title = f"{plural(len(account.ungraded), 'answer')} could not be graded."
         next_step = "Mend the grader and run it again; the answers are stored."
-        yield Callout("UNGRADED", title, _causes(account.ungraded), next_step, "bad")
+        yield Callout("Grader", title, _causes(account.ungraded), next_step, "bad")
 
 
 def plural(number: int, noun: str) -> str:

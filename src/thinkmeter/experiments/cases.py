@@ -15,11 +15,11 @@ from thinkmeter import tabular
 from thinkmeter.errors import InputError
 
 MAX_FILE_BYTES = 500_000_000
-MAX_OPTIONS = 1_000_000
+NO_OPTIONS = ("", "0", "-", "none", "null", "n/a", "na", "free text")
 OWN_FIELDS = frozenset({"id", "prompt", "messages", "expected", "band", "options", "grader", "rubric", "params"})
 # Beside `prompt`, other fields are mostly a data set's own, so only these are taken for request parameters.
 USUAL_PARAMS = ("tools", "tool_choice", "response_format", "max_tokens", "max_completion_tokens", "temperature")
-BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff]|(?:#|//).*)*+")
+BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff]|(?:#|//|```).*)*+")
 
 Json = dict[str, Any]
 CaseSource = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
@@ -58,10 +58,10 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def load(source: CaseSource, system: str | None = None) -> list[Case]:
+def load(source: CaseSource, system: str | None = None, needs_expected: bool = False) -> list[Case]:
     """Every case of a file or of a list of mappings. `system` goes before each one's messages."""
     if isinstance(source, str | os.PathLike):
-        name, rows = str(source), _file_rows(Path(source))
+        name, rows = str(source), _file_rows(Path(source), needs_expected)
     else:
         name, rows = "the list", ((f"case {number}", row) for number, row in enumerate(source, start=1))
     cases: dict[str, Case] = {}
@@ -98,13 +98,13 @@ def hold_back(cases: list[Case], share: float) -> tuple[list[Case], list[Case]]:
     return [case for case in cases if case.id not in held], [case for case in cases if case.id in held]
 
 
-def _file_rows(path: Path) -> Iterator[tuple[str, Any]]:
+def _file_rows(path: Path, needs_expected: bool) -> Iterator[tuple[str, Any]]:
     if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB; split it, or take a sample")
     text = tabular.read_text(path)
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r"[\s\[]*+\{", text):
         return _json_rows(path, re.sub(r"\r\n?", "\n", text))
-    return _csv_rows(path)
+    return _csv_rows(path, ["prompt", "expected"] if needs_expected else ["prompt"])
 
 
 def _json_rows(path: Path, text: str) -> Iterator[tuple[str, Any]]:
@@ -115,13 +115,14 @@ def _json_rows(path: Path, text: str) -> Iterator[tuple[str, Any]]:
         line, start = line + text.count("\n", start, gap.end()), gap.end()
         try:
             row, end = decoder.raw_decode(text, start)
+            json.dumps(row, ensure_ascii=False).encode()  # half a surrogate pair can be neither sent nor stored
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {line}: not valid JSON ({getattr(error, 'msg', error)})") from None
         yield f"{path}, line {line}", row
 
 
-def _csv_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    for row in tabular.read_rows(path, ["prompt"], aliases={"messages": "prompt"}):
+def _csv_rows(path: Path, required: list[str]) -> Iterator[tuple[str, Any]]:
+    for row in tabular.read_rows(path, required, aliases={"messages": "prompt"}):
         cells: Json = dict(row.cells)
         if re.match(r'\[\s*\{\s*"(role|content)"', cells["prompt"]):
             cells["messages"] = cells.pop("prompt")
@@ -130,7 +131,7 @@ def _csv_rows(path: Path) -> Iterator[tuple[str, Any]]:
                 cells[name] = json.loads(cells.get(name) or "null")
             except ValueError:
                 raise row.mistake(f"{name} is not valid JSON") from None
-        for name in ("max_tokens", "max_completion_tokens", "temperature", "options"):
+        for name in ("max_tokens", "max_completion_tokens", "temperature"):
             number = row.number(name)
             cells[name] = int(number) if number is not None and number.is_integer() else number
         yield f"{path}, line {row.line}", cells
@@ -166,10 +167,12 @@ def _messages(where: str, fields: Json) -> list[Json]:
 def _options(where: str, value: Any) -> int | None:
     if value is None or isinstance(value, dict):  # an object is Ollama's request parameter of that name
         return None
-    spelling = str(len(value)) if isinstance(value, list) else _as_typed(value).removesuffix(".0")
-    if not re.fullmatch(r"[0-9]{1,9}", spelling) or int(spelling) == 1 or int(spelling) > MAX_OPTIONS:
+    spelling = re.sub(r"[.,]0$", "", str(len(value)) if isinstance(value, list) else _as_typed(value))
+    if spelling.casefold() in NO_OPTIONS:
+        return None
+    if not re.fullmatch(r"[0-9]{1,6}", spelling) or int(spelling) < 2:
         raise InputError(f"{where}: options is {value!r}; give the number of choices (2 or more), or none")
-    return int(spelling) or None
+    return int(spelling)
 
 
 def _params(where: str, fields: Json) -> Json:

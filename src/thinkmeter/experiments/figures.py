@@ -4,13 +4,13 @@ import itertools
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from thinkmeter.experiments import stats
 from thinkmeter.experiments.bands import Row, Stratum, score
 from thinkmeter.experiments.marking import Mark
-from thinkmeter.experiments.report import Figures, Flip, Notch, Vote
+from thinkmeter.experiments.report import Figures, Flip, Notch, Tried, Vote
 from thinkmeter.experiments.stats import Floats
 
 VOTE_SIZES = (3, 5, 7, 9)
@@ -75,8 +75,18 @@ def figures(marks: Weighed, draws: Floats, miss_cost: float | None) -> Figures:
     )
 
 
-def notches(ladder: Sequence[Figures], draws: Floats) -> Iterator[Notch]:
-    for rung, (cheaper, dearer) in enumerate(itertools.pairwise(ladder)):
+def steps(ladder: Sequence[Figures], tried: Mapping[str, Tried]) -> list[tuple[int, int]]:
+    """Each setting's place with that of its model's next dearer one; between models, where each has only one."""
+    curves: dict[str, list[int]] = {}
+    for rung, found in enumerate(ladder):
+        curves.setdefault(tried[found.setting].model, []).append(rung)
+    within = [step for rungs in curves.values() for step in itertools.pairwise(rungs)]
+    return within or list(itertools.pairwise(range(len(ladder))))
+
+
+def notches(ladder: Sequence[Figures], tried: Mapping[str, Tried], draws: Floats) -> Iterator[Notch]:
+    for lower, upper in steps(ladder, tried):
+        cheaper, dearer = ladder[lower], ladder[upper]
         gain = round((dearer.accuracy - cheaper.accuracy) * 1000, 6)
         before, after = cheaper.cost_per_1000_usd, dearer.cost_per_1000_usd
         extra = None if before is None or after is None else after - before
@@ -84,7 +94,7 @@ def notches(ladder: Sequence[Figures], draws: Floats) -> Iterator[Notch]:
             cheaper=cheaper.setting,
             dearer=dearer.setting,
             extra_right=gain,
-            extra_right_interval=stats.interval((draws[:, rung + 1] - draws[:, rung]) * 1000, gain),
+            extra_right_interval=stats.interval((draws[:, upper] - draws[:, lower]) * 1000, gain),
             extra_usd=extra,
             usd_per_extra_right=extra / gain if extra is not None and gain > 0 else None,
         )
@@ -100,9 +110,9 @@ def votes(strata: Sequence[Stratum], single: Figures) -> Iterator[Vote]:
             yield Vote(single.setting, size, round(accuracy, 12), None if cost is None else cost * size)
 
 
-def flips(stratum: Stratum, ladder: Sequence[str]) -> Iterator[Flip]:
+def flips(stratum: Stratum, priced: Sequence[Notch]) -> Iterator[Flip]:
     """The cases that most runs get right on just one side of a notch."""
-    for row, (cheaper, dearer) in itertools.product(stratum.rows, itertools.pairwise(ladder)):
+    for row, (cheaper, dearer) in itertools.product(stratum.rows, [(n.cheaper, n.dearer) for n in priced]):
         before, after = score(row.marks[cheaper]), score(row.marks[dearer])
         if (before > 0.5) != (after > 0.5):
             yield Flip(

@@ -140,6 +140,10 @@ def from_function(function: Callable[..., Any]) -> Grader:
     return lambda case: lambda answer: check(case, answer)
 
 
+def needs_expected(grader: object) -> bool:
+    return isinstance(grader, str) and grader.lower() in BUILT_IN
+
+
 def named(name: str) -> Grader:
     if name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()]

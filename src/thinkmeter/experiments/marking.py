@@ -87,7 +87,7 @@ class Marker:
             return
         if name not in self._graders:
             self._graders[name] = graders.named(name)
-        if name.lower() in graders.BUILT_IN and not case.expected:
+        if graders.needs_expected(name) and not case.expected:
             raise ValueError(f"expected is missing; the {name} grader needs that column or field")
         try:
             self._checks[case.id] = self._graders[name](case)

@@ -15,14 +15,14 @@ from thinkmeter.display import units
 from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table
 from thinkmeter.errors import InputError
 from thinkmeter.experiments import stats
-from thinkmeter.experiments.account_view import excerpt, plural
+from thinkmeter.experiments.account_view import SIMULATED, excerpt, plural
 from thinkmeter.experiments.bands import score
 from thinkmeter.experiments.marking import Mark
 from thinkmeter.experiments.report import Tried
 from thinkmeter.experiments.store import RESULTS, check_version
 from thinkmeter.experiments.sweeping import SAVED, Saved
 
-ALPHA = 0.05  # half for accuracy, and half for all the rest
+ALPHAS = {"overall": 0.025, "bands": 0.015, "others": 0.01}  # the risk of any false alarm is 5% in all
 ACCURACY = "accuracy"
 LISTED_CASES = 20
 Runs = dict[str, list[Mark]]  # by case
@@ -92,8 +92,8 @@ def compare(before: str | os.PathLike[str], after: str | os.PathLike[str]) -> Co
     if not pairs:
         raise InputError(f"{before} and {after} have no case in common; cases are paired by id")
     changes = [change for pair in pairs for change in pair.changes if change.before != change.after]
-    _judge([change for change in changes if change.figure == ACCURACY])
-    _judge([change for change in changes if change.figure != ACCURACY])
+    for family, alpha in ALPHAS.items():
+        _judge([change for change in changes if _family(change) == family], alpha)
     regression = any(change.verdict == "worse" for change in changes)
     return Comparison(regression, old.report.simulated or new.report.simulated, pairs, list(_notes(old, new, pairs)))
 
@@ -103,9 +103,9 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
 
 
 def blocks(comparison: Comparison) -> list[Block]:
-    shown: list[Block] = [Callout("SIMULATED", "These answers and prices are made up.")] * comparison.simulated
+    shown: list[Block] = [SIMULATED] * comparison.simulated
     if comparison.regression:
-        shown.append(Callout("WORSE", "A regression: a change for the worse that is beyond chance.", tone="bad"))
+        shown.append(Callout("Worse", "A regression: a change for the worse that is beyond chance.", tone="bad"))
     else:
         evidence = "A loss within the interval of the difference is not ruled out."
         shown.append(Callout("OK", "No regression beyond chance.", evidence, tone="good"))
@@ -182,8 +182,12 @@ def _change(figure: str, band: str | None, cases: Sequence[tuple[list[Mark], lis
     return replace(change, interval=stats.interval(draws[:, 1] - draws[:, 0], after - before))
 
 
-def _judge(changes: list[Change]) -> None:
-    for change, beyond in zip(changes, stats.holm([change.p_value for change in changes], ALPHA / 2), strict=True):
+def _family(change: Change) -> str:
+    return "others" if change.figure != ACCURACY else "bands" if change.band else "overall"
+
+
+def _judge(changes: list[Change], alpha: float) -> None:
+    for change, beyond in zip(changes, stats.holm([change.p_value for change in changes], alpha), strict=True):
         figure, difference = FIGURES[change.figure], change.after - change.before
         if beyond and abs(difference) >= max(figure.least, figure.least_share * change.before):
             change.verdict = "changed" if not figure.worse else "worse" if difference * figure.worse > 0 else "better"
@@ -199,6 +203,7 @@ def _notes(old: Saved, new: Saved, pairs: list[Pair]) -> Iterator[str]:
         yield f"The graders differ: {old.report.grader} before, and {new.report.grader} after."
     if old.report.model_labelled or new.report.model_labelled:
         yield "The rubric's marks are model-labelled."
+    yield "A verdict allows for the number of figures tested; an interval does not."
     for side, saved in (("before", old), ("after", new)):
         paired = {getattr(pair, side) for pair in pairs}
         if others := [setting.name for setting in saved.report.settings if setting.name not in paired]:

@@ -48,7 +48,7 @@ class Figures(Struct, frozen=True, kw_only=True):
 
 
 class Notch(Struct, frozen=True, kw_only=True):
-    """The step from one setting to the next dearer one, for a thousand calls."""
+    """The step from one setting to its model's next dearer one, for a thousand calls."""
 
     cheaper: str
     dearer: str

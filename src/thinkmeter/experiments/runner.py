@@ -28,6 +28,7 @@ ATTEMPTS = {"rate_limit": 10, "transport": 5, "unreachable": 4}
 FIRST_WAIT_S, LONGEST_WAIT_S, LONGEST_RETRY_AFTER_S = 0.5, 60.0, 600.0
 LOST_IN_A_ROW = 3  # cases, before a setting that has never answered is dropped
 LOST_IN_AN_OUTAGE = 10
+UNMETERED_ANSWERS = 5  # with no call among them, before the function is taken to use a client that is not wrapped
 
 
 class Job(NamedTuple):
@@ -185,7 +186,8 @@ class Runner:
             if result.type == "answer":
                 lane = self._gate.lanes[job.subject.name]
                 lane.dearest_usd = max(lane.dearest_usd or 0.0, cost - input_usd)
-                if result.cost_usd is None and self._gate.max_cost is not None:
+                unmetered = self.account.answers >= UNMETERED_ANSWERS and not self.account.calls
+                if (result.cost_usd is None or unmetered) and self._gate.max_cost is not None:
                     self._gate.stop("unpriced")
         return result
 

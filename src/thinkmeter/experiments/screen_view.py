@@ -6,7 +6,8 @@ from thinkmeter.display import page, units
 from thinkmeter.display.blocks import Block, Heading, Paragraph, Table, Tile, Tiles
 from thinkmeter.experiments import account_view
 from thinkmeter.experiments.account_view import plural
-from thinkmeter.experiments.plan import Cell, Plan
+from thinkmeter.experiments.grid import Cell
+from thinkmeter.experiments.plan import Plan
 from thinkmeter.experiments.screening import ScreenReport
 
 ITEMS_IN_TERMINAL, ITEMS_ON_PAGE = 20, 1000
@@ -28,7 +29,7 @@ def _screen(report: ScreenReport, on_page: bool) -> Iterator[Block]:
         Tile("Kept", f"{report.kept:,}", "solved by no model"),
     ]
     if report.undecided:
-        tiles.append(Tile("Undecided", f"{report.undecided:,}", "for want of an answer or a grade"))
+        tiles.append(Tile("Undecided", f"{report.undecided:,}", "for want of an answer, a grade or runs"))
     yield Tiles(
         [*tiles, *account_view.tiles(report.account), Tile("Per 1,000 items", units.usd(report.cost_per_1000_usd))]
     )
@@ -88,13 +89,24 @@ def _plan(plan: Plan) -> Iterator[Block]:
         yield from _grid(plan, "Calls per 1,000 items (a model has no price)", lambda c: units.count(c.calls_per_1000))
     else:
         yield from _grid(plan, "Cost per 1,000 items", lambda cell: units.usd(cell.cost_per_1000_usd))
+        title = "The top of that cost's 95% interval"
+        yield from _grid(plan, title, lambda cell: units.usd(cell.cost_interval[1] if cell.cost_interval else None))
     yield from _grid(plan, "Share of the items that is kept", lambda cell: units.percent(cell.kept))
-    title = "Share of the kept items that a model could in fact solve"
-    yield from _grid(plan, title, lambda cell: units.percent(cell.kept_but_solvable))
-    advice = "Run a cell with --runs CHEAP,FRONTIER and the same --out, which uses the pilot's answers again."
-    yield Paragraph(
-        f"These are estimates from {plural(plan.pilot_items, 'item')}; --pilot takes more. {advice}", quiet=True
-    )
+    title = "Share of the kept items that a model could in fact solve, with its 95% interval"
+    yield from _grid(plan, title, _solvable)
+    if plan.pilot_items < plan.items:
+        unseen = units.percent(1 - 0.05 ** (1 / plan.pilot_items))
+        yield Paragraph(
+            f"A pilot of this size can miss a kind of item that is {unseen} of the bank; --pilot takes more."
+        )
+    yield Paragraph("Run a cell with --runs CHEAP,FRONTIER and the same --out, which uses the pilot's answers again.")
+
+
+def _solvable(cell: Cell) -> str:
+    if cell.solvable_interval is None:
+        return units.UNKNOWN
+    low, high = (round(end * 100) for end in cell.solvable_interval)
+    return f"{units.percent(cell.kept_but_solvable)} ({low}-{high})"
 
 
 def _grid(plan: Plan, title: str, show: Callable[[Cell], str]) -> Iterator[Block]:

@@ -97,9 +97,8 @@ def limits_for(session: Session, runs: Sequence[int]) -> list[int]:
         raise InputError("runs must be one number, or one for each model")
     for limit in limits:
         within("runs", limit, 0, MAX_RUNS)
-    for case in session.cases:
-        if (needed := luck.straight_passes(case.options)) > max(limits):
-            raise InputError(f"{case.where}: this item needs {needed} straight passes, so --runs must be that or more")
+    if (needed := min(luck.straight_passes(case.options) for case in session.cases)) > max(limits):
+        raise InputError(f"every item needs {needed} straight passes or more, so runs cannot be fewer")
     return limits
 
 
@@ -115,7 +114,8 @@ def _decide(runner: Runner, marker: Marker, limits: Sequence[int], item: Item, j
         if solved:
             item.verdict, item.solved_by = "solved", job.subject.name
             return
-    item.verdict = "kept"
+    if any(tally.runs for tally in item.tallies):  # else the limits are too low to test it
+        item.verdict = "kept"
 
 
 def _report(session: Session, limits: list[int], items: list[Item], account: Account) -> ScreenReport:

@@ -67,7 +67,9 @@ def _endpoint(name: str, url: str | None, timeout_s: float) -> Endpoint:
     url = url or os.environ.get(vendor.URL_VARIABLE)
     if name == "openai" and url:
         vendor = VENDORS["openai-chat"]
-    return Endpoint(vendor, (url or vendor.URL).rstrip("/"), timeout_s)
+    url = (url or vendor.URL).rstrip("/")
+    # These two SDKs add their own prefix, so one --base-url can serve them beside `openai:`.
+    return Endpoint(vendor, url.removesuffix("/v1") if name in ("anthropic", "ollama") else url, timeout_s)
 
 
 def _is_url(url: str) -> bool:

@@ -32,8 +32,7 @@ def summarize(report: SweepReport, cases: Sequence[Case], marks: Sequence[Mark])
 
     results = [_band(stratum.name, stratum.weight, [stratum], tried, report.goals) for stratum in strata]
     blend = _band(BLEND, 1.0, whole, tried, report.goals)
-    ladder = [setting.setting for setting in blend.settings]
-    flips = [flip for stratum in strata for flip in figures.flips(stratum, ladder)]
+    flips = [flip for stratum in strata for flip in figures.flips(stratum, blend.notches)]
     return replace(
         report,
         bands=results,
@@ -66,7 +65,7 @@ def _band(name: str, weight: float, strata: Sequence[Stratum], tried: Mapping[st
         weight=weight,
         settings=ladder,
         knees=advice.knees(ladder, tried, goals.tolerance),
-        notches=list(figures.notches(ladder, draws_at(1))),
+        notches=list(figures.notches(ladder, tried, draws_at(1))),
         votes=[vote for single in ladder for vote in figures.votes(strata, single)],
         recommendation=advice.recommend(ladder, tried, goals, cases, draws_at),
     )

@@ -1,5 +1,6 @@
 """The report of a sweep, for a terminal or a page."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from thinkmeter.display import charts, page, units
@@ -32,6 +33,8 @@ def blocks(report: SweepReport, on_page: bool = False) -> Iterator[Block]:
     if report.blend is None:
         return
     names = _short_names(report)
+    if on_page:  # a page is read from its top, and a terminal from its end
+        yield Tiles([_pick(band, names) for band in report.bands])
     for band in report.bands:
         share = f", {units.percent(band.weight)} of the blend" if len(report.bands) > 1 else ""
         yield Heading(f"{'All' if report.banding == 'none' else band.name}: {plural(band.cases, 'case')}{share}")
@@ -42,6 +45,14 @@ def blocks(report: SweepReport, on_page: bool = False) -> Iterator[Block]:
     yield from _flips("Right to wrong", report.right_to_wrong, names, on_page)
     yield from _flips("Wrong to right", report.wrong_to_right, names, on_page)
     yield from _advice(report, report.blend)
+
+
+def _pick(band: Band, names: dict[str, str]) -> Tile:
+    advice = band.recommendation
+    right = units.percent(at(band, advice.setting).accuracy)
+    return Tile(
+        f"For {band.name}", names[advice.setting], f"{right} right{'' if advice.sure else '; too few cases to be sure'}"
+    )
 
 
 def _notes(report: SweepReport) -> Iterator[str]:
@@ -115,18 +126,22 @@ def _cells(figures: Figures) -> list[str]:
 
 def _curves(report: SweepReport, band: Band) -> Iterator[Block]:
     tried = {setting.name: setting for setting in report.settings}
+    models = dict.fromkeys(setting.model for setting in report.settings)
+    floor = min(math.floor(min(figures.interval[0] for figures in band.settings) * 5) / 5, 0.8)
     for title, axis, field in (
-        ("Accuracy by measured thinking", Axis("thinking tokens per call", units.count, log=True), "reasoning_tokens"),
-        ("Accuracy by cost", Axis("cost per 1,000 calls", units.usd, log=True), "cost_per_1000_usd"),
+        ("Accuracy by measured tokens", Axis("tokens per call, thinking included", units.count, True), "output_tokens"),
+        ("Accuracy by cost", Axis("cost per 1,000 calls", lambda usd: f"${usd:,g}", True), "cost_per_1000_usd"),
     ):
-        series: dict[str, list[Point]] = {setting.model: [] for setting in report.settings}
+        series: dict[str, list[Point]] = {model: [] for model in models}
         for figures in band.settings:
-            label = f"{tried[figures.setting].dial}{' (knee)' if figures.setting in band.knees else ''}"
+            setting = tried[figures.setting]
+            # With several curves, a label on every point would bury them.
+            label = f"{setting.dial} (knee)" if setting.name in band.knees else str(setting.dial) * (len(models) == 1)
             if (x := getattr(figures, field)) is not None:
-                series[tried[figures.setting].model].append(Point(x, figures.accuracy, *figures.interval, label))
+                series[setting.model].append(Point(x, figures.accuracy, *figures.interval, label))
         if any(series.values()):
             curves = {model: sorted(points) for model, points in series.items()}
-            yield charts.lines(title, curves, axis, Axis("right", units.percent, limits=(0, 1)))
+            yield charts.lines(title, curves, axis, Axis("right", units.percent, limits=(floor, 1)))
 
 
 def _flips(title: str, flips: Sequence[Flip], names: dict[str, str], on_page: bool) -> Iterator[Block]:
@@ -160,10 +175,13 @@ def _advice(report: SweepReport, blend: Band) -> Iterator[Block]:
         cost = "" if figures.cost_per_1000_usd is None else f" at {units.usd(figures.cost_per_1000_usd)} per 1,000"
         evidence = f"{units.percent(figures.accuracy)} right{cost}. {advice.reason}{_doubt(advice)}"
         paste = ", ".join(f"{key}={value!r}" for key, value in advice.params.items())
-        badge = "USE" if advice.sure else "UNSURE"
+        badge = "Use" if advice.sure else "Unsure"
         yield Callout(badge, f"{name}: {advice.setting}", evidence, paste, "good" if advice.sure else "neutral")
     saving = report.saving
     if saving is None or saving.per_1000_usd is None:
+        return
+    if not saving.per_1000_usd:
+        yield Callout(units.usd(0), f"Nothing to save against {saving.current}.")
         return
     amount = saving.per_1000_usd if saving.per_month_usd is None else saving.per_month_usd
     volume = "per 1,000 calls" if report.goals.volume is None else f"a month at {report.goals.volume:,.0f} calls"

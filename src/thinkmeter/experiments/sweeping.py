@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from thinkmeter.errors import InputError
-from thinkmeter.experiments import bands, specs, sweep_view
+from thinkmeter.experiments import bands, graders, specs, sweep_view
 from thinkmeter.experiments.cases import CaseSource, fingerprint, hold_back, load
 from thinkmeter.experiments.marking import Mark, Marker
 from thinkmeter.experiments.own import Function, OwnFunction, event_loop
@@ -67,7 +67,7 @@ def sweep(
     named = settings if isinstance(settings, Mapping) else {str(value): value for value in settings}
     if not named or isinstance(settings, str):
         raise InputError("settings must be a list, or a mapping from names to values, with at least one")
-    loaded = load(cases)
+    loaded = load(cases, needs_expected=graders.needs_expected(grader))
     marker = Marker(loaded, grader, specs.parse_judge(judge) if judge else None, rubric)
     with event_loop() as loop:
         session = Session(
@@ -83,7 +83,7 @@ def sweep(
     if report.account.stopped == "interrupted":
         raise KeyboardInterrupt
     if report.account.stopped == "unpriced":
-        raise InputError("max_cost cannot be kept, as the function calls a model with no price; see configure(prices=)")
+        raise InputError("max_cost cannot be kept, as the function calls a model with no price, or no wrapped client")
     return report
 
 
@@ -108,6 +108,9 @@ def run(session: Session, repeats: int, goals: Goals, holdout: float = 0.0, held
         runner.complete(units, session.live, session.marker.judge)
         runner.account.insist_on_answers()
         marks = [kept[number] for number in sorted(kept)]
+        if marks and not runner.account.calls:
+            session.progress.say("No call was metered, so costs are unknown: wrap the function's clients.")
+            marks = [replace(mark, cost_usd=None, reasoning_tokens=None, output_tokens=None) for mark in marks]
         outline = SweepReport(
             simulated=session.simulated,
             grader=session.marker.name,
