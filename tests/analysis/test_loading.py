@@ -69,6 +69,11 @@ def test_of_a_result_fetched_twice_the_one_with_a_task_stands(path):
     assert {group["task"]: group["calls"] for group in report(write(path, lines)).groups} == {"t": 1, None: 2}
 
 
+def test_ids_with_one_duckdb_hash_stay_apart(path):
+    total = report(write(path, [call(id=name, task_id=name) for name in ("0" * 16, "0000000900000005")])).total
+    assert (total["calls"], total["tasks"]) == (2, 2)
+
+
 def test_gzip_directories_odd_names_and_stdin(tmp_path, monkeypatch):
     (tmp_path / "task=b").mkdir()
     write(tmp_path / "task=b" / "it's [1].jsonl", [call(1, task="a")])

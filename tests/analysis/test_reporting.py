@@ -56,8 +56,12 @@ def test_keys_are_fields_tags_and_days(path):
     write(path, [call(stream=True, input_tokens=7, tags={odd: "a", "model": "b", "calls": "c"})])
     result = report(path, by=["stream", "day", odd, "tags.model", "calls", "input_tokens"])
     assert {key: result.groups[0][key] for key in result.by} == {
-        "stream": True, "day": "2026-03-01", odd: "a", "tags.model": "b",
-        "by_calls": "c", "by_input_tokens": 7,
+        "stream": True,
+        "day": "2026-03-01",
+        odd: "a",
+        "tags.model": "b",
+        "by_calls": "c",
+        "by_input_tokens": 7,
     }
     assert result.groups[0]["calls"] == 1
 

@@ -93,6 +93,7 @@ def test_high_effort_breaks_even_when_a_miss_costs_74_cents(ask, report):
     (point,) = figures["break_evens"]
     assert (point["cheaper"], point["better"]) == ({"effort": "low"}, {"effort": "high"})
     assert point["miss_cost_usd"] == approx(0.735)
+    assert not point["beyond_chance"]  # 7 of 10 against 21 of 25
 
 
 def test_repairs_outweigh_tokens(ask, report):

@@ -33,7 +33,7 @@ def test_the_view_fits_80_columns_and_cuts_no_figure(log, capsys, monkeypatch):
     assert max(map(cell_len, out.splitlines())) <= 80
     assert out.index("Findings") < out.index("By task and model")
     assert all(
-        text in out for text in ("a" * 32, r"[red]\x1b[2J\n", "without 1 unpriced", "lines skipped: 1", "Break-even")
+        text in out for text in ("a" * 32, r"[red]\x1b[2J\n", "81 calls, 1 unpriced", "lines skipped: 1", "Break-even")
     )
     assert not any(text in out for text in ("\x1b", "\N{HORIZONTAL ELLIPSIS}"))
 
@@ -87,7 +87,7 @@ def test_the_page_in_a_browser(log, capsys, tmp_path, open_page, width):
     command(capsys, "report", log, "--miss-cost", 1, "--html", tmp_path / "page.html")
     page = open_page(tmp_path / "page.html", width=width)
     assert page.locator("h2").first.inner_text() == "Findings"
-    assert page.locator("figure svg").count() == 4
+    assert page.locator("figure svg").count() == 6
     assert page.locator("svg rect").first.bounding_box()["width"] > 10
     assert page.locator("img, script").count() == 0
     assert HOSTILE[1] in page.locator("table").first.inner_text()

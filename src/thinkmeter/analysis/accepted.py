@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from thinkmeter.analysis import intervals
 from thinkmeter.analysis.database import Figures
 from thinkmeter.errors import InputError
+
+Z_95 = 1.96
 
 
 class Rejects(Struct, frozen=True):
@@ -43,6 +46,7 @@ class BreakEven(Struct, frozen=True):
     better: Figures
     miss_cost_usd: float | None
     fix_cost_usd: float | None
+    beyond_chance: bool  # whether the gap in acceptance is, at 95%
 
 
 def break_evens(options: Sequence[Figures], keys: Sequence[str], rejects: Rejects) -> Iterator[BreakEven]:
@@ -58,8 +62,13 @@ def break_evens(options: Sequence[Figures], keys: Sequence[str], rejects: Reject
             better={key: following[key] for key in keys},
             miss_cost_usd=_crossing(current, following, Rejects()),
             fix_cost_usd=_crossing(current, following, Rejects(fix_cost_usd=0)),
+            beyond_chance=intervals.rates([(_verdicts(current), _verdicts(following))], Z_95).low > 0,
         )
         current = following
+
+
+def _verdicts(option: Figures) -> intervals.Sums:
+    return intervals.Sums.of_trials(option["accepted_tasks"], option["judged_tasks"])
 
 
 def _line(option: Figures, rejects: Rejects) -> tuple[float, float] | None:

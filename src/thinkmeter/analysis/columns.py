@@ -84,6 +84,14 @@ def keys(names: str | Iterable[str]) -> list[Key]:
     return [key(name) for name in dict.fromkeys(word.strip() for word in words) if name]
 
 
+def run_of(task_id: str) -> str:
+    """SQL for the number that stands for a task id in joins and groups, where millions of texts would spill to disk.
+
+    Not DuckDB's own `hash`, which often gives two zero-padded ids one value.
+    """
+    return f"md5_number_lower({task_id})"
+
+
 def cleaned(field: str) -> str:
     """SQL for a field as it is stored: times in microseconds, absent flags false, and no NaN or infinity."""
     column = f'"{field}"'

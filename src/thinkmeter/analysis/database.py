@@ -57,7 +57,12 @@ def temporary() -> Iterator[Database]:
     ):
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         connection.execute("PRAGMA disable_checkpoint_on_shutdown")
-        yield Database(connection, Path(scratch))
+        try:
+            yield Database(connection, Path(scratch))
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise OSError(f"{str(error).splitlines()[0]} (set TMPDIR to a disk with more room)") from None
+        except RuntimeError as error:  # how DuckDB reports Ctrl-C
+            raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
 
 
 def literal(text: str) -> str:

@@ -3,7 +3,7 @@
 import math
 
 from thinkmeter.analysis.database import Database, Figures, select
-from thinkmeter.analysis.groups import BILL, COST
+from thinkmeter.analysis.groups import BILL, COST, THINKING_SHARE
 from thinkmeter.analysis.times import iso
 
 FIELDS = ("trace_id", "effort", "provider")
@@ -15,17 +15,10 @@ HOUR = 3_600_000_000
 def steps(db: Database) -> list[Figures]:
     """Each named step of each task; `cost_per_task_usd` is over the tasks that took the step."""
     return db.rows(f"""
-        SELECT task, step, sum(calls) AS calls, sum(unpriced) AS unpriced_calls, fsum(cost) AS cost_usd,
-            favg(cost) FILTER (task_id IS NOT NULL) AS cost_per_task_usd,
-            sum(input) / nullif(sum(counted), 0) AS mean_input_tokens,
-            sum(reasoning) / nullif(sum(output), 0) AS thinking_share
-        FROM (
-            SELECT task, step, task_id, count(*) AS calls, count(*) FILTER (unpriced) AS unpriced, {COST} AS cost,
-                sum(input_tokens) AS input, count(input_tokens) AS counted, sum(reasoning_tokens) AS reasoning,
-                sum(output_tokens) FILTER (reasoning_tokens IS NOT NULL) AS output
-            FROM calls WHERE step IS NOT NULL GROUP BY task, step, task_id
-        )
-        GROUP BY task, step ORDER BY 5 DESC NULLS LAST, 1, 2 LIMIT {MAX_ROWS}""")
+        SELECT task, step, count(*) AS calls, count(*) FILTER (unpriced) AS unpriced_calls, {COST} AS cost_usd,
+            fsum(cost_usd) FILTER (run IS NOT NULL) / count(DISTINCT run) AS cost_per_task_usd,
+            avg(input_tokens) AS mean_input_tokens, {THINKING_SHARE} AS thinking_share
+        FROM calls WHERE step IS NOT NULL GROUP BY task, step ORDER BY 5 DESC NULLS LAST, 1, 2 LIMIT {MAX_ROWS}""")
 
 
 def input_growth(db: Database) -> list[Figures]:
@@ -37,8 +30,8 @@ def input_growth(db: Database) -> list[Figures]:
             SELECT task, input_tokens, cost_usd,
                 coalesce(cost_parts.uncached, 0) + coalesce(cost_parts.cached, 0) + coalesce(cost_parts.cache_write, 0)
                     AS input_usd,
-                row_number() OVER (PARTITION BY hash(task_id) ORDER BY started_at, line) AS nth
-            FROM calls WHERE task_id IS NOT NULL AND input_tokens IS NOT NULL
+                row_number() OVER (PARTITION BY run ORDER BY started_at, line) AS nth
+            FROM calls WHERE run IS NOT NULL AND input_tokens IS NOT NULL
         )
         GROUP BY 1, 2 QUALIFY count(*) OVER (PARTITION BY task) > 1
         ORDER BY round(sum(fsum(cost_usd)) OVER (PARTITION BY task), 9) DESC NULLS LAST, 1, 2 LIMIT {MAX_ROWS}""")

@@ -138,9 +138,6 @@ def _shares(calls: Mapping[str, int]) -> dict[str, float]:
 
 
 def _shifted(model: str, old: Mapping[str, int], new: Mapping[str, int], z: float) -> bool:
-    def sums(calls: Mapping[str, int]) -> Sums:
-        whole, part = sum(calls.values()), calls.get(model, 0)
-        return Sums(whole, whole, part, whole, part, part)
-
-    estimate = intervals.rates([(sums(old), sums(new))], z)
+    before, after = (Sums.of_trials(calls.get(model, 0), sum(calls.values())) for calls in (old, new))
+    estimate = intervals.rates([(before, after)], z)
     return abs(estimate.after - estimate.before) >= VERSION_SHIFT and (estimate.low > 0 or estimate.high < 0)

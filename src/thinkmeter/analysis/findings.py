@@ -66,7 +66,7 @@ def _thinking(name: str, group: Figures) -> Iterator[Finding]:
 def _wasted(name: str, group: Figures) -> Iterator[Finding]:
     if group["wasted_usd"] >= WASTED_SHARE * group["cost_usd"]:
         remedies = {
-            "truncated": "Raise the output limit or lower the effort, so that the answer fits after the thinking.",
+            "truncated": "Raise the output limit or lower the effort, so that the answer fits.",
             "empty": "Check whether thinking uses up the output limit before the answer starts.",
             "interrupted": "Compare the callers' timeouts with the p95 duration.",
         }
@@ -146,10 +146,10 @@ def _growth(growth: Sequence[Figures]) -> Iterator[Finding]:
                 "growth",
                 name,
                 spent,
-                f"{name}: input grows with each call, and costs {usd(spent)} after the first",
+                f"{name}: input grows from call to call, {usd(spent)} after the first",
                 f"From {count(first['mean_input_tokens'])} tokens in call {first['position']} to "
                 f"{count(last['mean_input_tokens'])} in call {last['position']}, on average.",
-                "Cache the history, or trim the thinking and tool results that are carried forward.",
+                "Cache the history, or carry less thinking and fewer tool results forward.",
             )
 
 

@@ -23,6 +23,7 @@ def _ratio(part: str, whole: str, where: str = "true") -> str:
     return f"sum({part}) {known} / nullif(sum({whole}) {known}, 0)"
 
 
+THINKING_SHARE = _ratio("reasoning_tokens", "output_tokens")
 BILL = {
     "cost_usd": COST,
     "uncached_cost_usd": _dollars("cost_parts.uncached"),
@@ -42,7 +43,7 @@ _SUMS = {
     "failed_calls": "count(error)",
     **BILL,
     **{f"{kind}_tokens": f"sum({kind}_tokens)" for kind in _TOKEN_KINDS},
-    "thinking_share": _ratio("reasoning_tokens", "output_tokens"),
+    "thinking_share": THINKING_SHARE,
     "wasted_calls": "count(*) FILTER (wasted)",
     "truncated_calls": "count(*) FILTER (truncated)",
     "empty_calls": "count(*) FILTER (empty_answer)",
@@ -101,8 +102,8 @@ def groups(db: Database, keys: Mapping[str, str], rejects: Rejects, limit: int, 
         for row in db.tuples(f"FROM ({more}) AS more SEMI JOIN chosen ON {same}"):
             found[row[:size]].update(zip(names, row[size:], strict=True))
 
-    per_task = f"SELECT {by}, log, task_id, count(*) AS calls, {COST} AS cost FROM {calls} WHERE task_id IS NOT NULL"
-    add(_TASKS, f"({per_task} GROUP BY {by}, log, task_id) LEFT JOIN verdicts USING (log, task_id)")
+    per_task = f"SELECT {by}, run, count(*) AS calls, {COST} AS cost FROM {calls} WHERE run IS NOT NULL GROUP BY ALL"
+    add(_TASKS, f"({per_task}) LEFT JOIN verdicts USING (run)")
     for group in found.values():
         group.update(_derived(group, rejects))
     # One query for each, since exact percentiles hold all of a column in memory.

@@ -23,6 +23,10 @@ class Sums(NamedTuple):
     xy: float
     yy: float
 
+    @classmethod
+    def of_trials(cls, events: int, trials: int) -> "Sums":
+        return cls(trials, trials, events, trials, events, events)
+
     @property
     def value(self) -> float:
         return self.y / self.x
@@ -55,9 +59,11 @@ def means(tasks: Sequence[tuple[Sums, Sums]], z: float) -> Estimate:
     A small sample of a heavy-tailed figure often lacks the rare large values; the other side's spread stands in.
     """
     weights, before, after = _like_with_like(tasks)
-    units = min(sum(side.units for side in sides) for sides in zip(*tasks, strict=True))
-    if (freedom := units - len(tasks)) < MIN_UNITS - 1:
+    sides = list(zip(*tasks, strict=True))
+    if min(sum(task.units - 1 for task in side) for side in sides) < MIN_UNITS - 1:
         return Estimate(before, after)
+    # Kish's effective size: where a few units hold most of the tokens, they are most of the sample.
+    freedom = max(min(sum(task.x**2 / task.xx - 1 for task in side) for side in sides), MIN_UNITS - 1)
     separate = pooled = 0.0
     for weight, (old, new) in zip(weights, tasks, strict=True):
         separate += weight**2 * (old.variance + new.variance)
@@ -123,7 +129,7 @@ def _weights(sizes: Iterable[tuple[float, float]]) -> list[float]:
     return [weight / whole for weight in raw]
 
 
-def _student(z: float, freedom: int) -> float:
+def _student(z: float, freedom: float) -> float:
     """The point of Student's t with the same tail as z; within 1% from 9 degrees of freedom up."""
     return math.sqrt(freedom * math.expm1(z**2 * (freedom - 1.5) / (freedom - 1) ** 2))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from thinkmeter.analysis import files
-from thinkmeter.analysis.columns import TYPES, cleaned
+from thinkmeter.analysis.columns import TYPES, cleaned, run_of
 from thinkmeter.analysis.database import Database, file_list, literal, read_json, select
 from thinkmeter.errors import InputError
 from thinkmeter.sinks.log import VERSION
@@ -66,7 +66,8 @@ def _read_log(db: Database, paths: Sequence[Path], types: Mapping[str, str], log
 def _shaped(source: str, types: Mapping[str, str], log: int) -> str:
     stored = select({field: cleaned(field) for field in types if field != "type"})
     return f"""
-        SELECT {log} AS log, kind, CASE WHEN kind IN ('unreadable', 'newer') THEN filename END AS source, {stored}
+        SELECT {log} AS log, kind, CASE WHEN kind IN ('unreadable', 'newer') THEN filename END AS source,
+            {run_of("task_id")} AS run, {stored}
         FROM (SELECT *, {_KIND} AS kind FROM {source})"""
 
 

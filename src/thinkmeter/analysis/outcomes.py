@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from thinkmeter import tabular
+from thinkmeter.analysis.columns import run_of
 from thinkmeter.analysis.database import Database, Figures
 from thinkmeter.analysis.files import Paths, listed
 
@@ -13,13 +14,14 @@ ACCEPTED = re.compile(
     r"t(rue)?|y(es)?|1([.,]0+)?|ok|accept(ed)?|approved?|pass(ed)?|wahr|vrai|verdadero|verdadeiro|vero|waar"
 )
 REJECTED = re.compile(r"f(alse)?|no?|0([.,]0+)?|reject(ed)?|fail(ed)?|falsch|faux|falso|onwaar")
+BLANKS = ("", "-", "n/a", "na", "#n/a", "nan", "null", "none", "pending")
 
 
 def settle(db: Database, csv_files: Paths, logs: int) -> int:
     """Returns the number of judged tasks that have no call."""
     db.run("""
         CREATE TABLE outcomes AS
-        SELECT log, task_id, accepted, score, (coalesce("at", 0)::HUGEINT << 40) + rowid AS rank
+        SELECT log, run, accepted, score, (coalesce("at", 0)::HUGEINT << 40) + rowid AS rank
         FROM lines WHERE kind = 'outcome'""")
     if listed(csv_files):
         _add_reviews(db, csv_files, logs)
@@ -27,13 +29,13 @@ def settle(db: Database, csv_files: Paths, logs: int) -> int:
         # Two runs may use the same task ids; but a late outcome for one log's task may be in the other.
         db.run("""
             UPDATE outcomes SET log = 1 - log WHERE NOT EXISTS
-            (FROM lines WHERE kind = 'call' AND lines.log = outcomes.log AND lines.task_id = outcomes.task_id)""")
+            (FROM lines WHERE kind = 'call' AND lines.log = outcomes.log AND lines.run = outcomes.run)""")
     db.run("""
         CREATE TABLE verdicts AS
-        SELECT log, task_id, arg_max(accepted, rank) AS accepted, arg_max_null(score, rank) AS score
+        SELECT log, run, arg_max(accepted, rank) AS accepted, arg_max_null(score, rank) AS score
         FROM outcomes GROUP BY ALL""")
     unmatched: int = db.value(
-        "SELECT count(DISTINCT task_id) FROM verdicts ANTI JOIN (FROM lines WHERE kind = 'call') USING (task_id)"
+        "SELECT count(DISTINCT run) FROM verdicts ANTI JOIN (FROM lines WHERE kind = 'call') USING (run)"
     )
     return unmatched
 
@@ -43,7 +45,7 @@ def _add_reviews(db: Database, csv_files: Paths, logs: int) -> None:
     db.create("reviews", {"task_id": "VARCHAR", "accepted": "BOOLEAN", "score": "DOUBLE"}, _reviews(csv_files))
     db.run(f"""
         INSERT INTO outcomes
-        SELECT log, coalesce(spelling, task_id), accepted, score, (1::HUGEINT << 120) + reviews.rowid
+        SELECT log, {run_of("coalesce(spelling, task_id)")}, accepted, score, (1::HUGEINT << 120) + reviews.rowid
         FROM reviews
         LEFT JOIN (
             SELECT lower(task_id) AS folded, min(task_id) AS spelling FROM lines WHERE kind = 'call'
@@ -56,11 +58,12 @@ def _reviews(csv_files: Paths) -> Iterator[Figures]:
     for path in listed(csv_files):
         for row in tabular.read_rows(path, ("task_id", "accepted"), COLUMN_ALIASES):
             word = row.cells["accepted"].casefold()
-            if not word:  # not reviewed yet
+            if word in BLANKS:  # not reviewed yet
                 continue
             accepted = ACCEPTED.fullmatch(word) is not None
             if not accepted and not REJECTED.fullmatch(word):
                 raise row.mistake(f"accepted is {row.cells['accepted']!r}; write yes or no, true or false, 1 or 0")
             if not row.cells["task_id"]:
                 raise row.mistake("task_id is empty")
-            yield {"task_id": row.cells["task_id"], "accepted": accepted, "score": row.number("score")}
+            score = None if row.cells.get("score", "").casefold() in BLANKS else row.number("score")
+            yield {"task_id": row.cells["task_id"], "accepted": accepted, "score": score}

@@ -1,6 +1,6 @@
 """The charts of a report's page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from thinkmeter.analysis.database import Figures
 from thinkmeter.analysis.findings import input_cost
@@ -11,7 +11,7 @@ from thinkmeter.display.units import count, usd
 
 MAX_BARS = 8
 MAX_LINES = 5
-TIME_LABELS = {"minute": slice(11, 16), "hour": slice(5, 16), "day": slice(0, 10), "month": slice(0, 7)}
+TIME_LABELS = {"minute": slice(11, 16), "hour": slice(5, 16), "day": slice(5, 10), "month": slice(0, 7)}
 
 
 def spend_by_group(groups: Sequence[Figures], by: Sequence[str]) -> Iterator[Chart]:
@@ -49,6 +49,11 @@ def input_growth(growth: Sequence[Figures]) -> Iterator[Chart]:
             charts.Axis("call", lambda place: f"{place:.0f}" if place == int(place) else "", limits=(1, last)),
             charts.Axis("mean input tokens", count),
         )
+
+
+def dollars(title: str, amounts: Mapping[str, float | None]) -> Iterator[Chart]:
+    if rows := [(name, [amount]) for name, amount in amounts.items() if amount]:
+        yield charts.bars(title, rows, usd)
 
 
 def _name(group: Figures, by: Sequence[str]) -> str:

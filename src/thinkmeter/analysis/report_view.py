@@ -1,13 +1,16 @@
 """A report as blocks, for the terminal and the page."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from thinkmeter.analysis import report_charts
+from thinkmeter.analysis.accepted import BreakEven
 from thinkmeter.analysis.database import Figures
 from thinkmeter.analysis.groups import PERCENTILES
+from thinkmeter.analysis.report_tables import Column, section, table
 from thinkmeter.analysis.words import plural, shown
-from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table, Tile, Tiles
+from thinkmeter.display.blocks import Block, Callout, Chart, Heading, Paragraph, Table, Tile, Tiles
 from thinkmeter.display.units import UNKNOWN, count, percent, seconds, usd
 
 if TYPE_CHECKING:
@@ -17,8 +20,6 @@ PAGE_ROWS = 50
 TERMINAL_ROWS = 15
 MAX_FINDINGS = 5
 
-Column = tuple[str, str, Callable[[Any], str]]  # header, figure, format
-
 
 def _times(ratio: float | None) -> str:
     return UNKNOWN if ratio is None else f"{ratio:.1f}x"
@@ -26,7 +27,6 @@ def _times(ratio: float | None) -> str:
 
 SPEND: list[Column] = [
     ("calls", "calls", count),
-    ("unpriced calls", "unpriced_calls", lambda calls: count(calls or None)),
     ("cost", "cost_usd", usd),
     ("thinking % output", "thinking_share", percent),
     ("thinking % cost", "thinking_cost_share", percent),
@@ -35,7 +35,7 @@ SPEND: list[Column] = [
 ACCEPTED: list[Column] = [
     ("judged tasks", "judged_tasks", count),
     ("accepted", "acceptance_rate", percent),
-    ("tokens per task", "cost_per_judged_task_usd", usd),
+    ("spend per task", "cost_per_judged_task_usd", usd),
     ("cost per accepted", "cost_per_accepted_usd", usd),
 ]
 TASKS: list[Column] = [
@@ -44,15 +44,20 @@ TASKS: list[Column] = [
     ("cost per task", "cost_per_task_usd", usd),
     ("cost per accepted", "cost_per_accepted_usd", usd),
     ("input cached", "cache_hit_rate", percent),
-    ("input billed /sent", "input_amplification", _times),
+    ("input billed/sent", "input_amplification", _times),
 ]
 STEPS: list[Column] = [
-    *SPEND[:3],
+    *SPEND[:2],
     ("cost per task", "cost_per_task_usd", usd),
     ("mean input tokens", "mean_input_tokens", count),
-    SPEND[3],
+    SPEND[2],
 ]
-DEAREST: list[Column] = [("cost", "cost_usd", usd), ("thinking tokens", "reasoning_tokens", count)]
+DEAREST: list[Column] = [
+    ("cost", "cost_usd", usd),
+    ("input tokens", "input_tokens", count),
+    ("thinking tokens", "reasoning_tokens", count),
+    ("duration", "duration_s", seconds),
+]
 
 
 def subtitle(report: "Report") -> str:
@@ -67,36 +72,39 @@ def blocks(report: "Report", rows: int) -> Iterator[Block]:
     yield _tiles(report)
     yield Heading("Findings")
     yield from _findings(report)
-    yield from report_charts.spend_by_group(report.groups, report.by)
-    yield from report_charts.spend_over_time(report.timeline, report.period)
-    yield from _section(f"By {' and '.join(report.by)}", report.groups, report.by, SPEND, rows)
+    yield from _beside(report_charts.spend_by_group(report.groups, report.by))
+    yield from _beside(report_charts.spend_over_time(report.timeline, report.period))
+    yield from section(f"By {' and '.join(report.by)}", report.groups, report.by, SPEND, rows)
     yield from _accepted(report, rows)
     yield from _bill(report.total)
     yield from _tails(report)
-    yield from _section("Tasks", report.tasks, ["task"], TASKS, rows)
-    yield from _section("Steps", report.steps, ["task", "step"], STEPS, rows)
+    yield from section("Tasks", report.tasks, ["task"], TASKS, rows)
+    yield from section("Steps", report.steps, ["task", "step"], STEPS, rows)
     yield from _growth(report.input_growth, rows)
-    yield from report_charts.cost_per_accepted(report.groups, report.by, report.rejects.cost_usd > 0)
-    yield from report_charts.input_growth(report.input_growth)
-    yield from _dearest(report.dearest_calls)
+    yield from _beside(report_charts.input_growth(report.input_growth))
+    yield from _dearest(report.dearest_calls, DEAREST if rows > TERMINAL_ROWS else DEAREST[:1])  # a trace id is wide
     if remarks := _remarks(report):
         yield Heading("About these figures")
         yield from (Paragraph(remark, quiet=True) for remark in remarks)
 
 
+def _beside(charts: Iterator[Chart]) -> Iterator[Chart]:
+    return (replace(chart, beside=True) for chart in charts)
+
+
 def _tiles(report: "Report") -> Tiles:
     total = report.total
-    left_out = f", without {count(total['unpriced_calls'])} unpriced" if total["unpriced_calls"] else ""
+    left_out = f", {count(total['unpriced_calls'])} unpriced" if total["unpriced_calls"] else ""
     spend = plural(total["calls"], "call") + left_out
     if report.as_logged is not None:
         spend = f"at the new prices{left_out}; {usd(report.as_logged['cost_usd'])} as logged"
     thinking = f"{percent(total['thinking_share'])} of output, {percent(total['thinking_cost_share'])} of spend"
-    judged = f"{percent(total['acceptance_rate'])} of {plural(total['judged_tasks'], 'judged task')} accepted"
+    judged = f"{percent(total['acceptance_rate'])} of {plural(total['judged_tasks'], 'task')} accepted"
     return Tiles(
         [
             Tile("Spend", usd(total["cost_usd"]), spend),
             Tile("Thinking", usd(total["reasoning_cost_usd"]), thinking),
-            Tile("Wasted", usd(total["wasted_usd"]), f"{plural(total['wasted_calls'], 'call')} with no whole answer"),
+            Tile("Wasted", usd(total["wasted_usd"]), f"{plural(total['wasted_calls'], 'call')} left unfinished"),
             Tile(
                 "Saved by caching",
                 usd(total["cache_saving_usd"]),
@@ -121,27 +129,6 @@ def _findings(report: "Report") -> Iterator[Block]:
         yield Paragraph("Nothing stands out: no task is mostly thinking, waste or rejected work.")
 
 
-def _table(rows: Sequence[Figures], keys: Sequence[str], columns: Sequence[Column], limit: int) -> Iterator[Block]:
-    """A column in which nothing is known is left out."""
-    known = [
-        (header, name, form) for header, name, form in columns if any(form(r[name]) != UNKNOWN for r in rows[:limit])
-    ]
-    cells = [
-        [*(shown(row[key]) for key in keys), *(form(row[name]) for _, name, form in known)] for row in rows[:limit]
-    ]
-    yield Table([*keys, *(header for header, _, _ in known)], cells, len(keys))
-    if len(rows) > limit:
-        yield Paragraph(f"And {count(len(rows) - limit)} more, in --json.", quiet=True)
-
-
-def _section(
-    title: str, rows: Sequence[Figures], keys: Sequence[str], columns: Sequence[Column], limit: int
-) -> Iterator[Block]:
-    if rows:
-        yield Heading(title)
-        yield from _table(rows, keys, columns, limit)
-
-
 def _accepted(report: "Report", rows: int) -> Iterator[Block]:
     judged = [group for group in report.groups if group["judged_tasks"]]
     if not judged:
@@ -153,14 +140,19 @@ def _accepted(report: "Report", rows: int) -> Iterator[Block]:
         columns = [*ACCEPTED, ("of it tokens", "token_share_of_accepted", lambda share: percent(share, 1))]
     yield Heading("Cost per accepted output")
     yield Paragraph(f"A reject is {fate}.", quiet=True)
-    yield from _table(judged, report.by, columns, rows)
-    for point in report.break_evens[:rows]:
-        cheaper, better = (" ".join(map(shown, side.values())) for side in (point.cheaper, point.better))
-        costs = [("a miss", point.miss_cost_usd), ("a repair", point.fix_cost_usd)]
-        above = " or ".join(f"{what} costs over {usd(cost)}" for what, cost in costs if cost)
-        yield Paragraph(
-            f"Break-even: {better} beats {cheaper} {f'once {above}' if above else 'at any cost of a reject'}."
-        )
+    figures, *notes = table(judged, report.by, columns, rows)
+    yield figures
+    yield from _beside(report_charts.cost_per_accepted(judged, report.by, rejects.cost_usd > 0))
+    yield from notes
+    yield from map(_break_even, report.break_evens[:rows])
+
+
+def _break_even(point: BreakEven) -> Paragraph:
+    cheaper, better = (" ".join(map(shown, side.values())) for side in (point.cheaper, point.better))
+    costs = [("a miss", point.miss_cost_usd), ("a repair", point.fix_cost_usd)]
+    above = " or ".join(f"{what} costs over {usd(cost)}" for what, cost in costs if cost)
+    doubt = "" if point.beyond_chance else " The gap in acceptance could be chance: judge more tasks."
+    return Paragraph(f"Break-even: {better} beats {cheaper} {f'once {above}' if above else 'at any cost'}.{doubt}")
 
 
 def _bill(total: Figures) -> Iterator[Block]:
@@ -186,6 +178,7 @@ def _bill(total: Figures) -> Iterator[Block]:
             for name, n, cost in lines
         ],
     )
+    yield from _beside(report_charts.dollars("Spend by kind of token", {name: cost for name, _, cost in lines}))
 
 
 def _tails(report: "Report") -> Iterator[Block]:
@@ -198,6 +191,9 @@ def _tails(report: "Report") -> Iterator[Block]:
     rows = [[label, *(form(report.total[name.format(p)]) for p in PERCENTILES)] for label, name, form in measures]
     yield Heading("Tails")
     yield Table(["per call", *(f"p{p}" for p in PERCENTILES)], [row for row in rows if row[1] != UNKNOWN])
+    costs = {f"p{p}": report.total[f"cost_p{p}_usd"] for p in PERCENTILES}
+    costs["dearest"] = report.dearest_calls[0]["cost_usd"] if report.dearest_calls else None
+    yield from _beside(report_charts.dollars("Cost of one call", costs))
     if (tail := report.dearest_percent)["share"] is not None:
         yield Paragraph(f"The dearest 1% ({plural(tail['calls'], 'call')}) is {percent(tail['share'])} of the spend.")
 
@@ -209,21 +205,21 @@ def _growth(growth: Sequence[Figures], rows: int) -> Iterator[Block]:
         task = tasks.setdefault(row["task"], {"task": row["task"], **dict.fromkeys(map(str, places))})
         task[str(row["position"])] = row["mean_input_tokens"]
     columns: list[Column] = [(f"call {place}", str(place), count) for place in places]
-    yield from _section("Mean input tokens, call by call", list(tasks.values()), ["task"], columns, rows)
+    yield from section("Mean input tokens, call by call", list(tasks.values()), ["task"], columns, rows)
 
 
-def _dearest(calls: Sequence[Figures]) -> Iterator[Block]:
+def _dearest(calls: Sequence[Figures], columns: Sequence[Column]) -> Iterator[Block]:
     if calls:
         yield Heading("The dearest calls")
         rows = [
             [
                 *(shown(call[key]) for key in ("task", "model")),
-                *(form(call[name]) for _, name, form in DEAREST),
+                *(form(call[name]) for _, name, form in columns),
                 call["trace_id"] or f"call {shown(call['id'])}",
             ]
             for call in calls
         ]
-        yield Table(["task", "model", *(header for header, _, _ in DEAREST), "trace id"], rows, 2)
+        yield Table(["task", "model", *(header for header, _, _ in columns), "trace id"], rows, 2)
 
 
 def _remarks(report: "Report") -> list[str]:

@@ -109,7 +109,8 @@ def report(
 
 
 def _refuse_too_many_groups(db: Database, keys: Sequence[columns.Key]) -> None:
-    if keys and db.value(f"SELECT count(DISTINCT hash({', '.join(key.sql for key in keys)})) FROM calls") > MAX_GROUPS:
+    distinct = f"SELECT DISTINCT {', '.join(key.sql for key in keys)} FROM calls"
+    if keys and db.value(f"SELECT count(*) FROM ({distinct})") > MAX_GROUPS:
         names = ",".join(key.name for key in keys)
         raise InputError(f"{names} makes more than {MAX_GROUPS:,} groups; use a coarser key or a shorter time range")
 

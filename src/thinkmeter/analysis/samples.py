@@ -21,9 +21,9 @@ def pairs(db: Database, measures: Sequence[Measure]) -> dict[Measure, Pairs]:
         SELECT sides.*, CASE WHEN line = first_line THEN accepted END AS verdict,
             CASE WHEN calls <= {MAX_CALLS_IN_UNIT} THEN first_line ELSE line END AS unit
         FROM sides LEFT JOIN (
-            SELECT side, task_id, count(*) AS calls, min(line) AS first_line, any_value(accepted) AS accepted
-            FROM sides LEFT JOIN verdicts USING (log, task_id) WHERE task_id IS NOT NULL GROUP BY side, task_id
-        ) USING (side, task_id)""")
+            SELECT side, run, count(*) AS calls, min(line) AS first_line, any_value(accepted) AS accepted
+            FROM sides LEFT JOIN verdicts USING (log, run) WHERE run IS NOT NULL GROUP BY side, run
+        ) USING (side, run)""")
     summed = [measure for measure in measures if measure.kind != "latency"]
     sums, units = _sums(db, summed)
     spreads = _spreads(db, units)

@@ -9,7 +9,7 @@ from thinkmeter.analysis import comparing
 from thinkmeter.analysis.compare_view import TERMINAL_ROWS
 from thinkmeter.analysis.drift import Drift
 from thinkmeter.cli import log_options
-from thinkmeter.display import page, terminal
+from thinkmeter.display import page, spreadsheet, terminal
 from thinkmeter.errors import InputError
 
 REGRESSION = 1
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     log_options.check_outputs(args)
     sweeps = [_is_sweep(name) for name in (args.before, args.after)]
     if any(sweeps) and not all(sweeps):
-        raise InputError("a sweep can be compared only with another sweep")
+        raise InputError("a sweep can be compared only with another sweep, and both must have finished")
     return _compare_sweeps(args) if all(sweeps) else _compare_logs(args)
 
 
@@ -52,9 +52,10 @@ def _compare_logs(args: argparse.Namespace) -> int:
         ignore=",".join(args.ignore),
     )
     if args.html:
-        log_options.save_page(args.html, result.html())
+        log_options.save(args.html, result.html())
     if args.csv:
-        log_options.save_csv(args.csv, Drift.__struct_fields__, msgspec.to_builtins(result.drift))
+        table = spreadsheet.render(Drift.__struct_fields__, msgspec.to_builtins(result.drift))
+        log_options.save(args.csv, table, result.reading.remarks())
     if args.json:
         log_options.print_json(result.to_dict())
     if log_options.wants_view(args):
@@ -70,7 +71,7 @@ def _compare_sweeps(args: argparse.Namespace) -> int:
     result = paired.compare(args.before, args.after)
     if args.html:
         subtitle = f"{args.before} against {args.after}"
-        log_options.save_page(args.html, page.render("Two sweeps", subtitle, paired.blocks(result)))
+        log_options.save(args.html, page.render("Two sweeps", subtitle, paired.blocks(result)))
     if args.json:
         log_options.print_json(paired.as_json(result))
     if log_options.wants_view(args):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from thinkmeter.display import spreadsheet
 from thinkmeter.errors import InputError
 
 STDOUT = "-"
@@ -25,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser, rows: str) -> None:
 
 def check_outputs(args: argparse.Namespace) -> None:
     """A slip such as `--html calls.jsonl` must not cost the log."""
-    if args.json and args.csv == STDOUT:
-        raise InputError("--json and --csv cannot both be printed; give --csv a file")
+    if args.json + [args.csv, args.html].count(STDOUT) > 1:
+        raise InputError("only one of --json, --csv and --html can be printed; give the others a file")
     for name, suffixes in ((args.html, (".html", ".htm")), (args.csv, (".csv",))):
         if name is None or name == STDOUT:
             continue
@@ -47,17 +46,12 @@ def print_json(figures: Mapping[str, object]) -> None:
     print(json.dumps(figures, indent=2))
 
 
-def save_page(name: str, page: str) -> None:
+def save(name: str, text: str, remarks: Sequence[str] = ()) -> None:
+    """`remarks` are what the text has no place for, and go to stderr."""
     if name == STDOUT:
-        sys.stdout.buffer.write(page.encode())
+        sys.stdout.buffer.write(text.encode())
     else:
-        Path(name).write_text(page, encoding="utf-8")
-        print(f"Wrote {name}", file=sys.stderr)
-
-
-def save_csv(name: str, columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
-    if name == STDOUT:
-        spreadsheet.write(sys.stdout, columns, rows)
-    else:
-        with Path(name).open("w", encoding="utf-8", newline="") as file:
-            spreadsheet.write(file, columns, rows)
+        Path(name).write_bytes(text.encode())
+        remarks = [*remarks, f"Wrote {name}"]
+    for remark in remarks:
+        print(remark, file=sys.stderr)

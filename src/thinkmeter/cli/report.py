@@ -5,7 +5,7 @@ import argparse
 from thinkmeter.analysis import reporting
 from thinkmeter.analysis.report_view import TERMINAL_ROWS
 from thinkmeter.cli import log_options
-from thinkmeter.display import terminal
+from thinkmeter.display import spreadsheet, terminal
 from thinkmeter.display.blocks import Heading, Paragraph
 
 
@@ -40,9 +40,10 @@ def run(args: argparse.Namespace) -> int:
         top=args.top,
     )
     if args.html:
-        log_options.save_page(args.html, report.html())
+        log_options.save(args.html, report.html())
     if args.csv:
-        log_options.save_csv(args.csv, [*report.by, *report.total], report.groups or [report.total])
+        table = spreadsheet.render([*report.by, *report.total], report.groups or [report.total])
+        log_options.save(args.csv, table, report.reading.remarks())
     if args.json:
         log_options.print_json(report.to_dict())
     if log_options.wants_view(args):

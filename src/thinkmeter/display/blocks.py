@@ -54,11 +54,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """Made by `charts.py`, and shown only on a page. Charts that follow one another share a row."""
+    """Made by `charts.py`, and shown only on a page. Charts that follow one another share a row.
+
+    Those marked `beside` stand to the right of the blocks before them instead, where the screen is wide enough.
+    """
 
     title: str
     svg: str
     legend: Sequence[str] = ()
+    beside: bool = False
 
 
 Block = Heading | Paragraph | Tiles | Callout | Table | Chart

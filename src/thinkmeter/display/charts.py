@@ -9,6 +9,7 @@ from thinkmeter.display.page import templates
 
 WIDTH, HEIGHT = 520, 260
 LEFT, RIGHT, TOP, BOTTOM = 58, 496, 14, 216
+CHARACTER = 7.5  # about the width of one in a label
 Format = Callable[[float], str]
 
 
@@ -51,10 +52,10 @@ class Scale:
 
 def bars(title: str, rows: Sequence[tuple[str, Sequence[float]]], format: Format, legend: Sequence[str] = ()) -> Chart:
     """One horizontal bar for each (name, values), stacked in the order of `legend`."""
-    start = 14 + 7 * min(max((len(name) for name, _ in rows), default=0), 24)
-    x = _proportional(max((sum(values) for _, values in rows), default=0), start, WIDTH - 64)
+    start = 12 + CHARACTER * min(max((len(name) for name, _ in rows), default=0), 24)
+    x = _proportional(max((sum(values) for _, values in rows), default=0), start, WIDTH - 72)
     stacks = [(name, _stack(values, x, format, legend), x(sum(values)), format(sum(values))) for name, values in rows]
-    return _chart("bars.svg", title, legend, stacks=stacks, start=start, height=28 * len(rows) + 4)
+    return _chart("bars.svg", title, legend, stacks=stacks, start=start, height=32 * len(rows) + 4)
 
 
 def columns(
@@ -67,7 +68,7 @@ def columns(
         (name, _stack(values, y, format, legend), round(LEFT + (number + 0.5) * pitch, 1))
         for number, (name, values) in enumerate(rows)
     ]
-    every = max(math.ceil((7 * max((len(name) for name, _ in rows), default=0) + 16) / pitch), 1)
+    every = max(math.ceil((CHARACTER * max((len(name) for name, _ in rows), default=0) + 16) / pitch), 1)
     thickness = round(min(pitch * 0.72, 48), 2)
     return _chart("columns.svg", title, legend, stacks=stacks, y=y, every=every, thickness=thickness, height=240)
 
@@ -83,7 +84,7 @@ def lines(title: str, series: Mapping[str, Sequence[Point]], x: Axis, y: Axis, *
 
 def _chart(template: str, title: str, legend: Sequence[str], **context: Any) -> Chart:
     frame = {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
-    return Chart(title, templates.get_template(template).render(frame | context, title=title), legend)
+    return Chart(title, templates.get_template(template).render(frame | context, title=title, legend=legend), legend)
 
 
 def _proportional(largest: float, start: float, end: float) -> Callable[[float], float]:

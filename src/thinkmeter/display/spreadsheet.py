@@ -1,19 +1,21 @@
 """Figures as CSV in which users' text stays text."""
 
 import csv
+import io
 from collections.abc import Iterable, Mapping, Sequence
-from typing import IO
 
 from thinkmeter.display.units import printable
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write(file: IO[str], columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+def render(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     """An unknown figure is an empty cell."""
-    writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_inert, columns))
     writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+    return text.getvalue()
 
 
 def _inert(value: object) -> object:
