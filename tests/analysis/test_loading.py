@@ -48,8 +48,10 @@ def test_a_byte_order_mark_and_windows_line_ends_cost_nothing(path):
 
 
 def test_a_value_of_the_wrong_type_is_unknown(path):
-    total = report(write(path, [call(1), call("free"), call(float("nan"), tags=[1], started_at="soon")])).total
-    assert (total["calls"], total["cost_usd"], total["unpriced_calls"]) == (3, 1, 2)
+    total = report(
+        write(path, [call(1), call("free"), call(-1), call(float("nan"), tags=[1], started_at="soon")])
+    ).total
+    assert (total["calls"], total["cost_usd"], total["unpriced_calls"]) == (4, 1, 3)
 
 
 def test_a_file_given_twice_or_copied_counts_once(path, tmp_path):

@@ -9,6 +9,8 @@ from thinkmeter.analysis.database import literal
 from thinkmeter.call import Call, Cost
 from thinkmeter.errors import InputError
 
+LARGEST = 10**15
+
 _SQL_TYPES: dict[type, str] = {
     msgspec.inspect.StrType: "VARCHAR",
     msgspec.inspect.LiteralType: "VARCHAR",
@@ -93,13 +95,14 @@ def run_of(task_id: str) -> str:
 
 
 def cleaned(field: str) -> str:
-    """SQL for a field as it is stored: times in microseconds, absent flags false, and no NaN or infinity."""
+    """SQL for a field as it is stored: times in microseconds, absent flags false, and impossible numbers unknown."""
     column = f'"{field}"'
     match TYPES[field]:
         case "TIMESTAMPTZ":
             return f"epoch_us({column})"
-        case "DOUBLE":
-            return f"CASE WHEN isfinite({column}) THEN {column} END"
+        case "DOUBLE" | "BIGINT":
+            lowest = -LARGEST if field in ("score", "thinking_budget") else 0
+            return f"CASE WHEN {column} BETWEEN {lowest} AND {LARGEST} THEN {column} END"
         case "BOOLEAN" if field != "accepted":
             return f"coalesce({column}, false)"
     # A call that failed has no served model, and belongs with the one that it asked for.

@@ -16,8 +16,13 @@ PAGE_ROWS = 100
 TERMINAL_ROWS = 20
 
 _MEASURES = {measure.name: measure for measure in MEASURES}
-_WORDS = {"regression": "WORSE", "improvement": "better", "changed": "changed", "steady": "steady"}
-_WORDS |= {"too_little_data": "too few"}
+_WORDS = {
+    "regression": "WORSE",
+    "improvement": "better",
+    "changed": "changed",
+    "steady": "steady",
+    "too_little_data": "unclear",
+}
 _TONES: dict[str, Tone] = {"regression": "bad", "changed": "neutral", "improvement": "good"}
 
 
@@ -52,7 +57,9 @@ def _verdict(result: "Comparison", headline: Sequence[Drift]) -> Callout:
     if result.verdict == "too_little_data":
         evidence = f"{sizes} A large change cannot be ruled out in: {untold}."
         return Callout("UNSURE", "Too little data to tell", evidence, "Collect several hundred tasks on each side.")
-    return Callout("PASS", "No regression", sizes + (f" Too few to judge: {untold}." if untold else ""), tone="good")
+    return Callout(
+        "PASS", "No regression", sizes + (f" Too little data to judge: {untold}." if untold else ""), tone="good"
+    )
 
 
 def _changes(result: "Comparison", rows: int) -> Iterator[Block]:

@@ -61,8 +61,10 @@ def temporary() -> Iterator[Database]:
             yield Database(connection, Path(scratch))
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise OSError(f"{str(error).splitlines()[0]} (set TMPDIR to a disk with more room)") from None
-        except RuntimeError as error:  # how DuckDB reports Ctrl-C
-            raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
 
 
 def literal(text: str) -> str:
