@@ -9,6 +9,7 @@ import pytest
 
 import thinkmeter
 from tests.integration.real_ollama import MODEL
+from thinkmeter.clients.providers import site_at
 
 pytestmark = pytest.mark.integration
 
@@ -21,6 +22,7 @@ both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "stre
 @pytest.fixture(autouse=True)
 def ollama_host(ollama_url, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", ollama_url)
+    site_at.cache_clear()  # another test may have used this server without the variable
 
 
 def last(answer, stream):

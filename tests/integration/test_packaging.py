@@ -58,7 +58,7 @@ def test_the_base_install_has_no_sdk_and_works(base):
     assert "No module named 'openai'" in base("python", "-c", "import openai").stderr
     result = base("python", "-c", "import thinkmeter; thinkmeter.instrument(); thinkmeter.flush()")
     assert (result.returncode, result.stderr) == (0, "")
-    assert "$" in base("thinkmeter", "prices", "gpt-5").stdout
+    assert "per million tokens" in base("thinkmeter", "prices", "gpt-5").stdout
 
 
 def test_run_needs_only_the_base_install(base):
