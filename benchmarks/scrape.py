@@ -55,8 +55,8 @@ class LibraryObjects(LabelSets):
         def child(series):
             return children.setdefault(series, self.parents[series.metric].labels(**dict(labels + series.labels)))
 
-        def record(counts, samples, trace_id):
-            exemplar = {"trace_id": trace_id}
+        def record(counts, samples, call):
+            exemplar = {"trace_id": call.trace_id}
             for series, value in counts:
                 (children.get(series) or child(series)).inc(value)
             for series, value in samples:

@@ -33,7 +33,7 @@ def fresh_meter(monkeypatch):
     settings.reset()
     for memory in (context._recent, faults._logged, include_usage._rejecting):
         memory.clear()
-    for memory in (refetches._waiting, refetches._newer, refetches._older):
+    for memory in (refetches._waiting, refetches._unmarked, refetches.counted):
         memory.clear()
 
 

@@ -56,7 +56,7 @@ class Cost(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.uncached + self.cached + self.cache_write + self.reasoning + self.visible + self.fees
 
 
-class Call(Struct, frozen=True, kw_only=True):
+class Call(Struct, frozen=True):
     """One request to a model, with its retries. A figure that nobody knows is `None`. See docs/call.md."""
 
     id: str  # a result that can be fetched again (batch, background) has the same id in every process

@@ -59,6 +59,8 @@ def damaged_answer(path, rng):
         if places := [(parent, key) for event in events for parent, key in slots(event)]:
             parent, key = rng.choice(places)
             parent[key] = copy.deepcopy(rng.choice(ODD_VALUES))
+    if not path.frame and rng.random() < 0.05:
+        events = [rng.choice(ODD_VALUES)]
     if path.frame and rng.random() < 0.3:
         events.insert(rng.randrange(len(events)), rng.choice([*ODD_EVENTS, path.body.error, rng.choice(events)]))
     body = b"".join(path.frame(event) if path.frame else json.dumps(event).encode() for event in events)

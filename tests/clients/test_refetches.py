@@ -21,7 +21,7 @@ def wait_for(value):
 
 
 def forget_as_another_process_would():
-    refetches._newer.clear()
+    refetches.counted.clear()
 
 
 @both
@@ -149,8 +149,15 @@ def test_other_files_are_no_calls(content, network, calls):
     assert calls == []
 
 
-def test_the_window_of_results_is_bounded(monkeypatch):
-    monkeypatch.setattr(refetches, "WINDOW", 10)
-    assert all(refetches.is_new(f"{number}") for number in range(1005))
-    assert not any(refetches.is_new(f"{number}") for number in range(995, 1005))
-    assert len(refetches._newer) + len(refetches._older) <= 20
+def test_a_response_from_a_server_with_no_background_field_is_not_counted_again(network, calls):
+    network.answers(whole(bodies.responses(background=None).whole))
+    responses = thinkmeter.wrap(CLIENTS["openai"]()).responses
+    responses.retrieve(responses.create(**RESPONSE).id)
+    assert len(calls) == 1
+
+
+def test_the_window_of_results_is_bounded():
+    window = refetches.Window(10)
+    assert all(window.add(f"{number}") for number in range(1005))
+    assert not any(window.add(f"{number}") for number in range(995, 1005))
+    assert sum(f"{number}" in window for number in range(1005)) <= 20

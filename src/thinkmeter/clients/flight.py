@@ -126,56 +126,25 @@ class Flight(Struct, eq=False):
         if request.stream and self.first_output_at is not None:
             ttft = self.first_output_at - self.started
             to_visible = None if self.first_visible_at is None else self.first_visible_at - self.started
+        response_id = reader.response_id and reader.response_id[:256]
+        trace = trace_id.to_bytes(16).hex() if trace_id else None
+        duration = ended - self.started if self.timed else None
+        finish_reason = reader.finish_reasons[0] if reader.finish_reasons else None
+        empty = whole and not output.answered and bool(written)
+        # By position, a line for each group of fields: this many keywords would be a twentieth of the meter's CPU.
         return Call(
-            id=call_id,
-            started_at=started_at,
-            provider=self.site.provider,
-            operation=reader.operation,
-            request_model=request.model,
-            model=reader.model,
-            response_id=reader.response_id and reader.response_id[:256],
-            stream=request.stream,
-            trace_id=trace_id.to_bytes(16).hex() if trace_id else None,
-            input_tokens=sent,
-            uncached_tokens=uncached,
-            cached_tokens=cached,
-            cache_write_tokens=cache_write,
-            request_bytes=request_bytes or None,
-            added_input=added_input,
-            output_tokens=written,
-            reasoning_tokens=reasoning,
-            visible_tokens=visible,
-            thinking_share=share,
-            usage_source=usage_source,
-            reasoning_source=reasoning_source,
-            ttft_s=ttft,
-            time_to_visible_s=to_visible,
-            duration_s=ended - self.started if self.timed else None,
-            finish_reason=reader.finish_reasons[0] if reader.finish_reasons else None,
-            truncated=reader.truncated,
-            empty_answer=whole and not output.answered and bool(written),
-            budget_reached=budget_reached,
-            refused=reader.refused,
-            interrupted=interrupted,
-            tool_calls=output.tool_calls,
-            malformed_tool_calls=output.malformed_tool_calls,
-            error=error,
-            attempts=self.attempts,
-            effort=request.effort,
-            thinking_budget=request.thinking_budget,
-            max_tokens=request.max_tokens,
-            cost_usd=bill.cost_usd,
-            reasoning_cost_usd=reasoning_cost,
-            cost_source=bill.cost_source,
-            service_tier=reader.service_tier,
-            batch=self.batch,
-            billing=billing,
-            cost_parts=bill.parts,
-            task=scope.task,
-            task_id=scope.task_id,
-            step=scope.step,
-            tags={**now.tags, **self.client_tags, **scope.tags},
-        )
+            call_id, started_at, self.site.provider, reader.operation, request.model, reader.model, response_id,
+            request.stream, trace,
+            sent, uncached, cached, cache_write, request_bytes or None, added_input,
+            written, reasoning, visible, share,
+            usage_source, reasoning_source,
+            ttft, to_visible, duration,
+            finish_reason, reader.truncated, empty, budget_reached, reader.refused, interrupted,
+            output.tool_calls, output.malformed_tool_calls, error, self.attempts,
+            request.effort, request.thinking_budget, request.max_tokens,
+            bill.cost_usd, reasoning_cost, bill.cost_source, reader.service_tier, self.batch, billing, bill.parts,
+            scope.task, scope.task_id, scope.step, {**now.tags, **self.client_tags, **scope.tags},
+        )  # fmt: skip
 
     def _as_sold(self, line: Usage) -> Usage:
         provider, model = self.upstream or (None, line.model)

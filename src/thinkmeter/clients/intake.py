@@ -12,7 +12,7 @@ from thinkmeter.wire.framing import Framing
 from thinkmeter.wire.reader import Reader
 
 BATCH_BYTES = 1 << 14
-BATCH_EVENTS = 32
+BATCH_EVENTS = 128
 
 
 class Intake(Struct, eq=False):

@@ -88,6 +88,7 @@ def _tapped(tap: Tap | None, args: Args) -> Args:
             tap.end()
         return args[0](**parsed)
 
+    build.__module__, build.__qualname__ = args[0].__module__, args[0].__qualname__  # Python's own errors name it
     return (build, *args[1:])
 
 

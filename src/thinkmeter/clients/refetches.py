@@ -10,11 +10,36 @@ from thinkmeter.clients.flight import Flight
 from thinkmeter.wire.reader import Reader
 
 MAX_WAITING = 10_000
-WINDOW = 100_000  # the size of the largest batch; at least this many results are remembered, and at most twice as many
 
+
+class Window:
+    """The last `size` keys at least, and at most twice as many."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self.clear()
+
+    def __contains__(self, key: str) -> bool:
+        return hash(key) in self._newer or hash(key) in self._older
+
+    def add(self, key: str) -> bool:
+        """Whether it is new. Of two threads with one key, only one is told so."""
+        digest, claim = hash(key), object()
+        if digest in self._older or self._newer.setdefault(digest, claim) is not claim:
+            return False
+        self._newer[digest] = None
+        if len(self._newer) >= self._size:
+            self._newer, self._older = {}, self._newer
+        return True
+
+    def clear(self) -> None:
+        self._newer: dict[int, object] = {}
+        self._older: dict[int, object] = {}
+
+
+counted = Window(100_000)  # the size of the largest batch
+_unmarked = Window(500)  # ordinary responses from servers that do not say whether one ran in the background
 _waiting: OrderedDict[str, Flight] = OrderedDict()
-_newer: dict[int, object] = {}
-_older: dict[int, object] = {}
 
 
 def created(flight: Flight, reader: Reader[Any], ended: float) -> None:
@@ -26,10 +51,13 @@ def created(flight: Flight, reader: Reader[Any], ended: float) -> None:
         _waiting[key] = replace(flight.afresh(), request_bytes=len(flight.body()), sent=b"")
         if len(_waiting) > MAX_WAITING:
             _waiting.popitem(last=False)
+    elif background or reader.stable_ids:
+        counted.add(key)
+        flight.land(reader, ended, call_id(flight, key))
     else:
-        if background or reader.background is not False:  # a fetch of it could not tell that it has been counted
-            is_new(key)
-        flight.land(reader, ended, call_id(flight, key) if background or reader.stable_ids else None)
+        if reader.background is not False:
+            _unmarked.add(key)
+        flight.land(reader, ended)
 
 
 def fetched(fetch: Flight, reader: Reader[Any], ended: float) -> None:
@@ -39,24 +67,13 @@ def fetched(fetch: Flight, reader: Reader[Any], ended: float) -> None:
         return
     flight = _waiting.pop(key, None)
     if flight is not None:
-        is_new(key)
+        counted.add(key)
         reader.request = flight.request
-    elif reader.background is not False and is_new(key):
+    elif reader.background is not False and key not in _unmarked and counted.add(key):
         flight, fetch.timed = fetch, False
     else:
         return
     flight.land(reader, ended, call_id(flight, key))
-
-
-def is_new(key: str) -> bool:
-    global _newer, _older
-    digest, claim = hash(key), object()
-    if digest in _older or _newer.setdefault(digest, claim) is not claim:
-        return False
-    _newer[digest] = None
-    if len(_newer) >= WINDOW:
-        _newer, _older = {}, _newer
-    return True
 
 
 def call_id(flight: Flight, key: str) -> str:

@@ -53,7 +53,7 @@ async def async_request(wrapped: Callable[..., Any], client: Any, args: Args, kw
 
 
 def listen(tap: Tap, response: Any, streamed: bool) -> None:
-    if getattr(response, "is_success", False):  # an error may yet be retried
+    if getattr(response, "status_code", 500) < 300:  # an error may yet be retried
         httpx_response.listen(tap, response, streamed=streamed)
 
 

@@ -19,8 +19,8 @@ LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
-Row = Callable[[Observations, Observations, str | None], None]
-"""Records counts and samples under one label set; the last argument is a trace id, for exemplars."""
+Row = Callable[[Observations, Observations, Call | None], None]
+"""Records counts and samples under one label set; the call, if it is one, gives exemplars."""
 
 
 class Store(Protocol):
@@ -65,7 +65,7 @@ class MetricSink:
             values += ((call.step if name == "step" else call.tags.get(name)) or "",)
         with LOCK:
             row = self._call_rows.get(values) or self._row(self._call_labels, values)
-            row(metrics.counts(call), metrics.samples(call), call.trace_id)
+            row(metrics.counts(call), metrics.samples(call), call)
 
     def outcome(self, outcome: Outcome) -> None:
         with LOCK:

@@ -6,8 +6,9 @@ prometheus_client's own counters and histograms do.
 
 import time
 from bisect import bisect_left
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import accumulate
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -17,6 +18,7 @@ from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.core import Exemplar, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 
+from thinkmeter.call import Call
 from thinkmeter.sinks import prometheus_workers
 from thinkmeter.sinks.metric_sink import LOCK, LabelSets, MetricSink, Row, Store
 from thinkmeter.sinks.metrics import (
@@ -32,6 +34,8 @@ from thinkmeter.sinks.metrics import (
 
 if TYPE_CHECKING:
     from wsgiref.simple_server import WSGIServer
+
+MAX_BACKLOG = 32  # calls that wait for a scrape or for each other: adding them together takes a third of the CPU
 
 _stores: WeakKeyDictionary[CollectorRegistry, Store] = WeakKeyDictionary()
 
@@ -52,6 +56,15 @@ class PrometheusSink(MetricSink):
                 _stores[registry] = kind(registry)
         super().__init__(_stores[registry], labels, max_label_sets)
 
+    def call(self, call: Call) -> None:
+        store = self._store
+        if not isinstance(store, Collector):  # another worker may be the one that is scraped
+            super().call(call)
+            return
+        store.backlog.append((self, call))
+        if len(store.backlog) >= MAX_BACKLOG:
+            store.catch_up()
+
 
 def serve(port: int, addr: str = "127.0.0.1", registry: CollectorRegistry | None = None) -> "WSGIServer":
     """Serve /metrics from a daemon thread."""
@@ -67,14 +80,14 @@ class Histogram:
     def __init__(self, bounds: tuple[float, ...]) -> None:
         self.bounds = bounds
         self.counts = [0] * (len(bounds) + 1)
-        self.exemplars: list[tuple[str, float, float] | None] = [None] * len(self.counts)
+        self.exemplars: list[tuple[str, float, datetime] | None] = [None] * len(self.counts)
         self.total = 0.0
 
     def add_to(self, family: Family, labels: dict[str, str]) -> None:
         with LOCK:
             counts, total = list(accumulate(self.counts)), self.total
         for bound, count, seen in zip((*map(float, self.bounds), "+Inf"), counts, self.exemplars, strict=True):
-            exemplar = Exemplar({"trace_id": seen[0]}, seen[1], seen[2]) if seen else None
+            exemplar = Exemplar({"trace_id": seen[0]}, seen[1], seen[2].timestamp()) if seen else None
             family.add_sample(f"{family.name}_bucket", {**labels, "le": str(bound)}, count, exemplar=exemplar)
         family.add_sample(f"{family.name}_count", labels, counts[-1])
         family.add_sample(f"{family.name}_sum", labels, total)
@@ -87,8 +100,8 @@ class Totals:
         self.counters: defaultdict[Series, float] = defaultdict(float)
         self.histograms: dict[Series, Histogram] = {}
 
-    def record(self, counts: Observations, samples: Observations, trace_id: str | None) -> None:
-        counters, histograms, now = self.counters, self.histograms, time.time()
+    def record(self, counts: Observations, samples: Observations, call: Call | None) -> None:
+        counters, histograms = self.counters, self.histograms
         for series, value in counts:
             counters[series] += value
         for series, value in samples:
@@ -96,8 +109,8 @@ class Totals:
             bucket = bisect_left(histogram.bounds, value)
             histogram.counts[bucket] += 1
             histogram.total += value
-            if trace_id:
-                histogram.exemplars[bucket] = (trace_id, value, now)
+            if call and call.trace_id:
+                histogram.exemplars[bucket] = (call.trace_id, value, call.started_at)
 
 
 class Collector(LabelSets):
@@ -105,12 +118,18 @@ class Collector(LabelSets):
 
     def __init__(self, registry: CollectorRegistry) -> None:
         super().__init__()
+        self.backlog: deque[tuple[MetricSink, Call]] = deque()
         self._started = time.time()
         self._totals: defaultdict[Labels, Totals] = defaultdict(Totals)
         registry.register(self)
 
     def row(self, labels: Labels) -> Row:
         return self._totals[labels].record
+
+    def catch_up(self) -> None:
+        with LOCK:
+            while self.backlog:
+                MetricSink.call(*self.backlog.popleft())
 
     def describe(self) -> Iterator[Family]:
         yield from map(_family, METRICS)
@@ -120,6 +139,7 @@ class Collector(LabelSets):
         *families, start_time = self.describe()
         family_of = dict(zip(METRICS, families, strict=True))
         with LOCK:
+            self.catch_up()
             rows = [(labels, dict(row.counters), dict(row.histograms)) for labels, row in self._totals.items()]
         for labels, counters, histograms in rows:
             for series, value in counters.items():

@@ -12,6 +12,7 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histo
 from prometheus_client.core import Metric as Family
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from thinkmeter.call import Call
 from thinkmeter.errors import InputError
 from thinkmeter.sinks.metric_sink import LOCK, LabelSets, Row
 from thinkmeter.sinks.metrics import START_TIME, START_TIME_SUMMARY, Labels, Observations, Series
@@ -37,7 +38,7 @@ class SharedFiles:
             registry.register(self)
 
     def row(self, labels: Labels) -> Row:
-        def record(counts: Observations, samples: Observations, trace_id: str | None) -> None:
+        def record(counts: Observations, samples: Observations, call: Call | None) -> None:
             for series, value in counts + samples:  # the files have no room for exemplars
                 _writer(series, labels)(value)
 

@@ -26,7 +26,7 @@ class Request(Struct, gc=False):
 
 
 def text(value: object) -> str | None:
-    return str.__str__(value)[:256] if isinstance(value, str) else None  # an enum member gives its value
+    return value[:256] if isinstance(value, str) else None  # an enum member gives its value
 
 
 def number(value: object) -> int | None:
