@@ -17,7 +17,8 @@ class Window:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self.clear()
+        self._newer: dict[int, object] = {}
+        self._older: dict[int, object] = {}
 
     def __contains__(self, key: str) -> bool:
         return hash(key) in self._newer or hash(key) in self._older
@@ -33,8 +34,7 @@ class Window:
         return True
 
     def clear(self) -> None:
-        self._newer: dict[int, object] = {}
-        self._older: dict[int, object] = {}
+        self._newer, self._older = {}, {}
 
 
 counted = Window(100_000)  # the size of the largest batch
