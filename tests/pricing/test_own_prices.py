@@ -105,6 +105,7 @@ def test_any_object_with_the_protocol_is_a_price_table(measure):
         ("[models.gpt-4.1]\ninput = 1", ["needs its quotes"]),
         ("[model.mine]\ninput = 1", ['did you mean "models"']),
         ("[providers.openai]\ndiscount = 15", ['"openai"', "0.15"]),
+        ("", ["empty"]),
         ("[models.mine]\ninput = 1,5", ["line 2"]),
     ],
 )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from datetime import date, datetime
-from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,7 +16,7 @@ _SNAPSHOT = re.compile(r"([-@]\d{4}-?\d\d-?\d\d|:latest)$")
 
 def find_entry(prices: PriceFile, names: list[str], provider: str, usage: Usage, at: datetime) -> Entry | None:
     """The most specific entry: an exact name before a glob, then a long glob, a provider, a tier, a late date."""
-    names = [*names, *(_SNAPSHOT.sub("", name) for name in names)]
+    names = list(dict.fromkeys([*names, *(_SNAPSHOT.sub("", name) for name in names)]))
     tier = "batch" if usage.batch else usage.service_tier
     ranked = []
     for entry in prices.entries:
@@ -27,7 +26,7 @@ def find_entry(prices: PriceFile, names: list[str], provider: str, usage: Usage,
             continue
         if entry.pattern in names:
             closeness = (1, -names.index(entry.pattern))
-        elif any(fnmatchcase(name, entry.pattern) for name in names):
+        elif any(map(entry.matches, names)):
             closeness = (0, len(entry.pattern))
         else:
             continue

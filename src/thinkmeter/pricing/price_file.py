@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from thinkmeter.errors import InputError
 from thinkmeter.pricing.rates import RATE_NAMES
 
 MAX_FILE_BYTES = 16 << 20
+_GLOB_MARKS = frozenset("*?[")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Entry:
     provider: str | None
     service_tier: str | None
     since: date | None
+
+    def matches(self, name: str) -> bool:
+        # Compiling thousands of exact names as globs would stall a call.
+        return name == self.pattern or (not _GLOB_MARKS.isdisjoint(self.pattern) and fnmatchcase(name, self.pattern))
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,8 @@ def read(source: str | os.PathLike[str] | Mapping[str, Any]) -> PriceFile:
 
 
 def _load(path: Path) -> dict[str, Any]:
+    if path.is_file() and not path.stat().st_size:
+        raise ValueError("the file is empty")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"a price file may be {MAX_FILE_BYTES >> 20} MiB at most")
     try:

@@ -5,7 +5,6 @@ import os
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -57,7 +56,7 @@ class Prices:
 
     def usual_provider(self, model: str) -> str | None:
         """Whose price to show when nobody has said who serves the model."""
-        entries = [entry for entry in self._file.entries if fnmatchcase(model.lower(), entry.pattern)]
+        entries = [entry for entry in self._file.entries if entry.matches(model.lower())]
         if entries and all(entry.provider for entry in entries):
             return entries[0].provider
         return bundled.current().usual_seller(self._file.aliases.get(model.lower(), model))
