@@ -46,6 +46,21 @@ def test_a_stream_belongs_to_where_it_was_sent(ask, network):
     assert ([call.task for call in sent_here], read_here) == (["first"], [])
 
 
+def test_one_task_can_be_entered_by_many_at_once(ask, calls):
+    async def part():
+        with task:
+            await asyncio.sleep(0)
+            ask()
+        ask()
+
+    async def both():
+        await asyncio.gather(part(), part())
+
+    task = thinkmeter.task("job")
+    asyncio.run(both())
+    assert [call.task_id for call in calls] == [task.id, None] * 2
+
+
 def test_captures_nest(ask):
     with thinkmeter.capture() as outer:
         ask()

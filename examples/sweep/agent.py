@@ -30,6 +30,7 @@ def agent(case, effort):
     return ask("simulated-large", effort, [hint, *case.messages])
 
 
-report = sweep(CASES, agent, ["low", "medium", "high"], out=sys.argv[1], max_cost=20)
+out = sys.argv[1] if sys.argv[1:] else "results/agent"
+report = sweep(CASES, agent, ["low", "medium", "high"], out=out, max_cost=20)
 for band in report.bands:
     print(f"{band.name}: {band.recommendation.setting} (simulated)")

@@ -12,6 +12,9 @@ from typing import Any, Generic, Self, TypeVar, cast
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Each open block with the value that it replaced. Not on the block, which many threads may be inside at once.
+_entered: ContextVar[tuple[tuple[object, Any], ...]] = ContextVar("thinkmeter.blocks", default=())
+
 
 class Block(ABC, Generic[T]):
     variable: ContextVar[T]
@@ -32,12 +35,19 @@ class Block(ABC, Generic[T]):
 
     def __enter__(self) -> Self:
         self.begin()
-        self._token = self.variable.set(self.inside(self.variable.get()))
+        outer = self.variable.get()
+        _entered.set((*_entered.get(), (self, outer)))
+        self.variable.set(self.inside(outer))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        with contextlib.suppress(ValueError, RuntimeError):  # a generator may end in another context than it began in
-            self.variable.reset(self._token)
+        entered = _entered.get()
+        # It is not there if a generator ends in another context than it began in.
+        for depth in reversed(range(len(entered))):
+            if entered[depth][0] is self:
+                self.variable.set(entered[depth][1])
+                _entered.set(entered[:depth])
+                break
         self.end(error)
 
     def __call__(self, function: F) -> F:

@@ -53,7 +53,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a workbook or an archive; save it as CSV")
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "") if content else ""
 
 
 def read_rows(

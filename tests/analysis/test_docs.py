@@ -35,9 +35,11 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_the_examples_run(page, capsys):
+def test_the_examples_run(page, capsys, monkeypatch):
+    client = Vendor(Reply("Sorry.")).openai()
+    monkeypatch.setattr("openai.OpenAI", lambda: client)
     for code in examples(page, "python"):
-        exec(code, {"thinkmeter": thinkmeter, "OpenAI": Vendor(Reply("Sorry.")).openai})
+        exec(code, {"thinkmeter": thinkmeter})
     for line in "".join(examples(page, "sh")).splitlines():
         program, *words = shlex.split(line)
         if program == "python":

@@ -139,7 +139,7 @@ def test_an_unclear_verdict_names_its_line(path, tmp_path):
     ("content", "message"),
     [
         ([], "it is empty"),
-        ([b"hello\n"], "none of 1 lines"),
+        ([b"hello\n"], "no line of it is"),
         ([call(), call(v=3)], r"calls\.jsonl needs a thinkmeter that reads log version 3"),
         ([gzip.compress(b"{}\n" * 9_000)[:-20]], "end of GZIP stream.*calls"),
         ([b"PAR1 and no more"], "cannot read the call log.*calls"),
@@ -148,3 +148,16 @@ def test_an_unclear_verdict_names_its_line(path, tmp_path):
 def test_a_log_that_cannot_be_used_is_refused(path, content, message):
     with pytest.raises(InputError, match=message):
         report(write(path, content))
+
+
+def test_calls_with_no_time_are_counted_where_a_range_leaves_them_out(path):
+    write(path, [call(), call(started_at=None), call(started_at="soon")])
+    ranged, whole = report(path, since="2026-01-01"), report(path)
+    assert (ranged.total["calls"], ranged.reading.undated_calls) == (1, 2)
+    assert (whole.total["calls"], whole.reading.undated_calls) == (3, 0)
+
+
+def test_a_log_in_utf_16_is_named_as_such(path):
+    path.write_text(json.dumps(call()), encoding="utf-16")
+    with pytest.raises(InputError, match="UTF-16"):
+        report(path)

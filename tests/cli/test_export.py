@@ -98,3 +98,15 @@ def test_a_file_in_place_of_the_directory_is_refused(tmp_path, capsys):
     (tmp_path / "file").write_text("mine")
     assert export(tmp_path / "file") == 2
     assert "Not a directory" in capsys.readouterr().err
+
+
+def test_options_are_remembered_until_they_are_reset(tmp_path):
+    def rules(*options):
+        assert main(["export", str(tmp_path), *options]) == 0
+        return (tmp_path / "rules" / "thinkmeter.yml").read_text()
+
+    rules("--daily-budget", "task=4321", "--exempt-task", "triage,routing")
+    later = rules("--exempt-task", "tagging")
+    assert all(word in later for word in ("4321", "triage", "routing", "tagging"))
+    assert "triage,routing" not in later
+    assert "4321" not in rules("--reset")

@@ -42,6 +42,7 @@ def test_your_own_file_is_named_as_the_source(tmp_path, capsys, monkeypatch):
         (["new-9"], "unpriced"),
         (["ollama:deepseek-r1"], "no price at ollama"),
         (["gpt-5", "--at", "May"], "not a date"),
+        (["gpt-5", "--tier", "bach"], "no rates for the tier"),
         ([], "MODEL"),
     ],
 )

@@ -153,6 +153,14 @@ def test_a_proxy_that_passes_on_raw_bytes_is_metered(network, calls):
     assert calls[0].output_tokens == 50
 
 
+def test_a_stream_that_the_sdk_was_not_told_of_is_metered(network, calls):
+    network.serves(PATHS["chat-stream"])
+    completions = thinkmeter.wrap(CLIENTS["openai"]()).chat.completions
+    with completions.with_streaming_response.create(**GPT, extra_body={"stream": True}) as raw:
+        raw.read()
+    assert calls[0].output_tokens == 50
+
+
 @pytest.mark.parametrize("name", FORMAT_STREAMS)
 def test_streams_left_open_at_the_loops_end_are_recorded(name, network, calls):
     async def leave_open():

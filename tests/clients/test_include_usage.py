@@ -1,10 +1,12 @@
+import asyncio
+
 import openai
 import pytest
 
 import thinkmeter
 from tests import bodies
-from tests.network import answer_for, streamed, whole
-from tests.sdks import CLIENTS, GPT, PATHS, run
+from tests.network import answer_for, streamed, transport_error, whole
+from tests.sdks import CLIENTS, GPT, PATHS, items_of, opened, run, settled
 
 STREAM = PATHS["chat-stream"]
 GATEWAY = "https://llm.example.com/v1"
@@ -32,6 +34,52 @@ def test_litellms_usage_chunk_with_a_blank_choice_is_hidden_and_one_with_an_answ
     blank, rider = events[-2] | {"choices": [{"index": 0, "delta": {}}]}, events[3] | {"usage": events[-2]["usage"]}
     network.answers(streamed(bodies.sse, [events[2], rider, blank, "[DONE]"], **{"x-litellm-call-id": "1"}))
     assert [chunk.choices[0].finish_reason for chunk in run(STREAM, client)] == [None, "stop"]
+
+
+@both
+def test_a_caller_that_stops_at_the_finish_reason_is_still_billed_in_full(use_async, network, calls):
+    async def read():
+        async with opened(STREAM, thinkmeter.wrap(CLIENTS["openai"](use_async))) as stream:
+            assert (await items_of(stream, limit=4))[-1].choices[0].finish_reason == "stop"
+            await settled(stream.close())
+
+    network.serves(STREAM)
+    asyncio.run(read())
+    assert [(call.ending, call.usage_source, call.output_tokens) for call in calls] == [("ok", "reported", 50)]
+
+
+@both
+def test_the_finish_reason_still_arrives_if_the_connection_then_fails(use_async, network):
+    async def read():
+        async with opened(STREAM, thinkmeter.wrap(CLIENTS["openai"](use_async))) as stream:
+            assert len(await items_of(stream, limit=4)) == 4
+            with pytest.raises(openai.APIConnectionError):
+                await items_of(stream)
+
+    network.answers(streamed(bodies.sse, [*STREAM.body.events[:4], transport_error(STREAM, "ReadError")]))
+    asyncio.run(read())
+
+
+def test_leaving_before_usage_that_the_caller_asked_for_is_an_interruption(network, calls):
+    network.serves(STREAM)
+    with PATHS["chat-stream-usage"].send(thinkmeter.wrap(CLIENTS["openai"]())) as stream:
+        assert [next(stream) for _ in range(4)][-1].choices[0].finish_reason == "stop"
+    assert [(call.ending, call.usage_source) for call in calls] == [("interrupted", "estimated")]
+
+
+def test_the_bytes_can_be_read_from_a_response_that_nothing_else_holds(network):
+    network.serves(STREAM)
+    pieces = answer_for(STREAM)[2]
+    read = STREAM.send(thinkmeter.wrap(CLIENTS["openai"]())).response.iter_bytes()
+    assert b"".join(read) == b"".join([*pieces[:-2], pieces[-1]])
+
+
+def test_one_model_that_rejects_it_does_not_stop_it_for_the_others_on_a_gateway(network):
+    completions = thinkmeter.wrap(CLIENTS["openai"](base_url=GATEWAY)).chat.completions
+    network.answers(whole(REJECTION, 422), NO_USAGE)
+    for model in ("mistral-large", "gpt-5"):
+        list(completions.create(**GPT | {"model": model}, stream=True))
+    assert "stream_options" in network.sent()
 
 
 def test_the_callers_other_stream_options_are_kept_and_not_changed(measure, network):

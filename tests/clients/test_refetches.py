@@ -58,6 +58,18 @@ def test_a_background_stream_that_is_left_and_resumed_counts_once(network, calls
     assert [(call.ending, call.usage_source, call.output_tokens) for call in calls] == [("ok", "reported", 50)]
 
 
+@pytest.mark.parametrize("events_read", [1, len(DONE.events)])
+def test_a_fetch_while_the_stream_is_still_open_counts_once(events_read, network, calls):
+    responses = thinkmeter.wrap(CLIENTS["openai"]()).responses
+    network.answers(streamed(bodies.sse, DONE.events), whole(DONE.whole))
+    with responses.create(**RESPONSE, background=True, stream=True) as stream:
+        for _ in range(events_read):
+            next(stream)
+        responses.retrieve("resp_1")
+    responses.retrieve("resp_1")
+    assert [call.output_tokens for call in calls] == [50]
+
+
 def test_a_cancelled_background_response_is_interrupted(network, calls):
     responses = thinkmeter.wrap(CLIENTS["openai"]()).responses
     network.answers(whole(QUEUED), whole(QUEUED | {"status": "cancelled"}))
@@ -158,6 +170,6 @@ def test_a_response_from_a_server_with_no_background_field_is_not_counted_again(
 
 def test_the_window_of_results_is_bounded():
     window = refetches.Window(10)
-    assert all(window.add(f"{number}") for number in range(1005))
-    assert not any(window.add(f"{number}") for number in range(995, 1005))
-    assert sum(f"{number}" in window for number in range(1005)) <= 20
+    assert all(window.add(f"{number}", 1) for number in range(1005))
+    assert not any(window.add(f"{number}", 1) for number in range(995, 1005))
+    assert sum(window.added_at(f"{number}") is not None for number in range(1005)) <= 20

@@ -50,7 +50,7 @@ def test_an_item_that_needs_more_runs_than_allowed_is_undecided_and_not_paid_for
     assert [item["verdict"] for item in lab.screen("--runs", 4)["items"]] == ["solved"] * 3 + ["undecided"]
     assert runs_by_item(lab, "m") == [1, 2, 3, 0]
     lab.cases(KINDS[3:])
-    assert "needs 5 straight passes" in lab.refusal("--runs", 4, command="screen")
+    assert "runs must be 5 or more" in lab.refusal("--runs", 4, command="screen")
 
 
 def test_one_pass_in_eight_proves_nothing_and_exactly_one_in_twenty_is_not_less():

@@ -63,13 +63,27 @@ def test_rates_above_a_size_reprice_the_whole_request():
 def test_an_alias_is_priced_as_its_model_even_behind_a_local_gateway():
     toml = '[aliases]\nfast = "gpt-5"'
     assert rates(toml, "fast", "localhost").input == 1.25
+    assert rates('aliases.fast = "grok-4"', "fast", "localhost") == rates("", "grok-4", "x_ai")
     assert rates(toml + '\n[models."gpt-5"]\ninput = 1', "x", "localhost", request_model="fast").input == 1
+
+
+def test_an_entry_for_the_model_asked_for_does_not_price_another_that_was_served():
+    toml = 'models."gpt-5" = { input = 1 }\nmodels.prod-chat = { input = 2 }'
+    assert rates(toml, "gpt-5-nano", request_model="gpt-5") == rates("", "gpt-5-nano")
+    assert rates(toml, "gpt-5-nano", "azure.ai.openai", request_model="prod-chat").input == 2
 
 
 def test_a_provider_can_have_a_discount_or_anothers_prices():
     toml = '[providers.openai]\ndiscount = 0.2\n[providers.proxy]\nsame_as = "anthropic"'
     assert (rates(toml, "gpt-5").input, rates(toml, "gpt-5").output) == (1, 8)
     assert rates(toml, "claude-sonnet-4-6", "proxy").input == 3
+
+
+@pytest.mark.parametrize("name", ["gcp.gemini", "Gemini", "google"])
+def test_a_provider_goes_by_its_everyday_names_too(name):
+    listed = rates("", "gemini-2.5-flash", "gcp.gemini").input
+    assert rates(f'providers."{name}".discount = 0.5', "gemini-2.5-flash", "gcp.gemini").input == listed / 2
+    assert rates(f'models."*" = {{ input = 7, provider = "{name}" }}', "gemini-2.5-flash", "gcp.gemini").input == 7
 
 
 def test_the_order_of_trust(measure):
@@ -106,6 +120,9 @@ def test_any_object_with_the_protocol_is_a_price_table(measure):
         ("[model.mine]\ninput = 1", ['did you mean "models"']),
         ("[providers.openai]\ndiscount = 15", ['"openai"', "0.15"]),
         ("", ["empty"]),
+        ('[providers."llm.internal:4000"]\ndiscount = 0.1', ["no scheme, port or path"]),
+        ("[providers.opnai]\ndiscount = 0.1", ['did you mean "openai"']),
+        ("[providers.proxy]\nsame_as = 'acme'", ['unknown provider "acme"']),
         ("[models.mine]\ninput = 1,5", ["line 2"]),
     ],
 )

@@ -91,3 +91,12 @@ def test_a_bedrock_region_keeps_its_surcharge(measure):
         return measure("bedrock", send=lambda client: client.messages.create(**asked)).cost_usd
 
     assert cost("us") == pytest.approx(cost("global") * 1.1)
+
+
+def test_a_stream_that_fell_back_is_priced_as_the_model_that_answered(measure):
+    start, *rest = bodies.messages().events
+    block = {"type": "fallback", "from": {"model": "claude-sonnet-4-6"}, "to": {"model": "claude-haiku-4-5"}}
+    call = measure(
+        "messages-stream", [start, {"type": "content_block_start", "index": 0, "content_block": block}, *rest]
+    )
+    assert (call.model, call.cost_usd) == ("claude-haiku-4-5", pytest.approx(measure("messages").cost_usd / 3))

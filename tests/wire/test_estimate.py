@@ -10,6 +10,10 @@ counts = st.none() | st.integers(0, 5000)
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
+def ask_qwen(client):
+    return client.chat.completions.create(**GPT | {"model": "qwen3"}, stream=True)
+
+
 def chat_stream(pieces, output_tokens=500):
     events = bodies.chat().events
     deltas = [events[2] | {"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in pieces]
@@ -94,13 +98,14 @@ def test_a_count_of_zero_beside_readable_thinking_is_a_placeholder(measure):
 @given(st.sampled_from(["<think>", "\n<think>\n", ""]), st.integers(1, 12))
 def test_think_tags_are_found_however_they_are_split(measure, opening, size):
     text = f"{opening}{SENTENCE * 40}</think>\n\n{SENTENCE * 10}"
-    call = measure("chat-stream", chat_stream([text[at : at + size] for at in range(0, len(text), size)]))
+    call = measure("chat-stream", chat_stream([text[at : at + size] for at in range(0, len(text), size)]), ask_qwen)
     assert call.reasoning_source == "estimated"
     assert call.thinking_share == pytest.approx(0.79, abs=0.02)
 
 
 @pytest.mark.parametrize(
-    "text", ["Models write <think>…</think> first.", "<think>\n\n</think>\n\nParis", "1 <", "<b>Hi</b>"]
+    "text",
+    ["Models write <think>…</think> first.", "<think>\n\n</think>\n\nParis", "1 <", "Split on </think>", "<b>Hi</b>"],
 )
 def test_text_that_only_looks_like_thinking(text, measure):
     call = measure("chat-stream", chat_stream(list(text)))

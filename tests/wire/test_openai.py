@@ -35,12 +35,13 @@ def test_the_whole_record(measure):
         ({"total_tokens": 450}, (100, 0, 350, 300)),
         ({"total_tokens": 450, "completion_tokens_details": {"reasoning_tokens": 300}}, (100, 0, 350, 300)),
         ({"completion_tokens_details": {"reasoning_tokens": 51}}, (100, 0, 50, 50)),
+        ({"reasoning_tokens": 300, "cost": {"total_cost": 1}}, (100, 0, 350, 300)),
         ({"num_cached_tokens": 64}, (100, 64, 50, 0)),
         ({"prompt_cache_hit_tokens": 64}, (100, 64, 50, 0)),
         ({"total_tokens": 650, "prompt_tokens_details": {"cached_tokens": 500}}, (600, 500, 50, 0)),
         ({"prompt_tokens_details": None, "completion_tokens_details": None}, (100, 0, 50, 0)),
     ],
-    ids=["gemini", "xai", "openrouter", "mistral", "deepseek", "cache outside input", "nulls"],
+    ids=["gemini", "xai", "openrouter", "perplexity", "mistral", "deepseek", "cache outside input", "nulls"],
 )
 def test_compatible_servers_count_in_their_own_ways(usage, expected, measure):
     call = measure("chat", chat(BASE | usage))
@@ -128,7 +129,9 @@ def test_a_response_that_did_not_complete_keeps_its_usage(name, fields, ending, 
 
 
 def test_a_local_server_that_says_completed_at_the_cap_was_cut_off(measure):
-    assert measure("responses", send=lambda c: c.responses.create(**RESPONSE, max_output_tokens=50)).truncated
+    send = lambda client: client.responses.create(**RESPONSE, max_output_tokens=50)  # noqa: E731
+    assert measure("responses", send=send, base_url="http://localhost:8080/v1").truncated
+    assert not measure("responses", send=send).truncated
 
 
 def test_searches_are_billed_and_opening_a_page_is_not(measure):

@@ -114,3 +114,10 @@ def test_broken_json_that_stops_the_sdk_is_an_error_and_no_interruption(network,
     with pytest.raises(ValueError, match="Expecting"):
         run(PATHS["chat-stream"], thinkmeter.wrap(CLIENTS["openai"]()))
     assert (calls[0].error, calls[0].interrupted, calls[0].usage_source) == ("unreadable_response", False, "estimated")
+
+
+@every_format
+def test_a_stream_that_closes_in_mid_answer_with_no_error_is_not_ok(name, measure):
+    body = PATHS[name].body
+    call = measure(name, body.events[: body.answer_at + 1])
+    assert (call.ending, call.usage_source) == ("interrupted", "estimated")

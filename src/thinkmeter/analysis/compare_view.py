@@ -125,10 +125,7 @@ def _cells(one: Drift) -> list[str]:
     ]
     unit, form = ("%", "+z,.0f") if one.relative else (" pt", "+z.1f")
     change, low, high = (None if size is None else f"{size * 100:{form}}" for size in (one.change, one.low, one.high))
-    if low and high:
-        interval = f"{low} to {high}{unit}"
-    else:
-        interval = f"at least {low}{unit}" if low else f"at most {high}{unit}" if high else UNKNOWN
+    interval = f"{low or '?'} to {high or '?'}{unit}" if low or high else UNKNOWN
     return [*values, f"{change}{unit}", interval]
 
 

@@ -1,5 +1,6 @@
 """Finding the files of a call log, and the whole records on their damaged lines."""
 
+import codecs
 import glob
 import gzip
 import os
@@ -39,6 +40,8 @@ def format_of(file: Path) -> Format:
     """Told by content, since log rotation gives files any name."""
     with file.open("rb") as content:
         start = content.read(4)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{file} is UTF-16, as PowerShell's > saves it; a call log is UTF-8")
     return "parquet" if start == b"PAR1" else "gzip" if start.startswith(b"\x1f\x8b") else "uncompressed"
 
 

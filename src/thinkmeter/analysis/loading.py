@@ -20,12 +20,14 @@ class Reading(Struct, frozen=True):
     skipped_lines: int
     duplicate_calls: int
     unmatched_outcomes: int
+    undated_calls: int
 
     def remarks(self) -> list[str]:
         counts = {
             "Torn or foreign lines skipped": self.skipped_lines,
             "Repeated calls counted once": self.duplicate_calls,
             "Outcomes whose task has no call in the log": self.unmatched_outcomes,
+            "Calls left out of the time range, as they have no readable time": self.undated_calls,
         }
         return [f"{what}: {number:,}." for what, number in counts.items() if number]
 
@@ -60,13 +62,14 @@ def load(
         _require_tags(db, keys)
         unmatched = outcomes.settle(db, reviews, len(logs))
         duplicates = _drop_duplicates(db)
+        undated = db.value(f"SELECT count(*) FROM lines WHERE kind = 'call' AND ({in_range}) IS NULL")
 
         calls = f"SELECT rowid AS line, * EXCLUDE (accepted, score) FROM lines WHERE kind = 'call' AND {in_range}"
         db.run(f"CREATE VIEW logged_calls AS {calls}")
         if table:
             calls = repricing.reprice(db, calls, table)
         db.run(f"CREATE VIEW calls AS SELECT *, {UNPRICED} AS unpriced, {WASTED} AS wasted FROM ({calls})")
-        yield db, Reading(sum(map(len, found)), skipped, duplicates, unmatched)
+        yield db, Reading(sum(map(len, found)), skipped, duplicates, unmatched, undated)
 
 
 def _require_calls(db: Database, names: Sequence[Sequence[str]], in_range: str) -> None:
@@ -77,7 +80,8 @@ def _require_calls(db: Database, names: Sequence[Sequence[str]], in_range: str) 
             FROM lines WHERE log = {log}""")[0]
         name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
         if not calls:
-            raise InputError(f"no calls in {name}: " + (f"none of {count:,} lines is one" if count else "it is empty"))
+            expected = 'no line of it is an object with "v": 1 and "type": "call"'
+            raise InputError(f"no calls in {name}: {expected if count else 'it is empty'}")
         if not chosen:
             raise InputError(f"no calls in that time range; those in {name} run from {first} to {last}")
 
@@ -87,8 +91,9 @@ def _require_tags(db: Database, keys: Sequence[Key]) -> None:
         if key.is_tag and not db.tuples(f"SELECT 1 FROM lines WHERE kind = 'call' AND {key.sql} IS NOT NULL LIMIT 1"):
             found = db.tuples("SELECT DISTINCT unnest(map_keys(tags)) FROM lines WHERE kind = 'call' ORDER BY 1")
             tags = [tag for (tag,) in found]
-            close = difflib.get_close_matches(key.name.lower(), [*tags, *FLAT_FIELDS, "day", "hour"], n=1)
-            hint = f"did you mean {close[0]!r}?" if close else "try model, task, step, effort, provider or day"
+            names = {name.lower(): name for name in [*tags, *FLAT_FIELDS, "day", "hour"]}
+            close = difflib.get_close_matches(key.name.lower(), names, n=1)
+            hint = f"did you mean {names[close[0]]!r}?" if close else "try model, task, step, effort, provider or day"
             known = f"its tags: {', '.join(map(repr, tags[:12]))}" if tags else "it has no tags"
             raise InputError(f"{key.name!r} is neither a field nor a tag of this log ({known}); {hint}")
 

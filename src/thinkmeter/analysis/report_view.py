@@ -226,7 +226,7 @@ def _remarks(report: "Report") -> list[str]:
     total = report.total
     counts = {
         "Calls with no price, left out of every cost": total["unpriced_calls"],
-        "Calls whose usage is estimated, so a lower bound": total["estimated_calls"],
+        "Calls whose usage is estimated, with output as a lower bound": total["estimated_calls"],
         "Calls whose split into thinking and visible is estimated": total["estimated_thinking_calls"],
         "Calls with media, stored context or server tools, left out of billed/sent": total["added_input_calls"],
         "Tasks with no outcome, left out of the cost per accepted output": total["unjudged_tasks"],

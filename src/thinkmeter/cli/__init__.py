@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from thinkmeter.errors import InputError
 
 USAGE_MISTAKE = 2
 INTERRUPTED = 130
+READER_LEFT = 141
 
 
 class Command(NamedTuple):
@@ -39,10 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         return _dispatch(words)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        return 0
-    except (InputError, OSError) as error:
+    except BrokenPipeError:  # the reader, such as `head`, has left; 0 would let a failed gate pass
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return READER_LEFT
+    except InputError as error:
         return _refuse(str(error))
+    except OSError as error:
+        return _refuse(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except ModuleNotFoundError as error:
         extra = COMMANDS[words[0]].extra
         if extra is None:
@@ -64,6 +69,7 @@ def _dispatch(words: list[str]) -> int:
             subparser.set_defaults(handler=module.run)
     args = parser.parse_args(words or ["--help"])
     status: int = args.handler(args)
+    sys.stdout.flush()
     return status
 
 

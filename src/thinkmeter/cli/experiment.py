@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+import thinkmeter
 from thinkmeter import tabular
 from thinkmeter.cli import INTERRUPTED
 from thinkmeter.display import terminal
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser, noun: str, model_help: str) -
     calls("--max-cost", type=dollars, metavar="USD", help="the most to spend, with the stored results that are used")
     calls("--concurrency", type=int, default=4, metavar="N", help="calls at a time (default: 4)")
     calls("--max-tokens", type=int, metavar="N", help="a cap on each call's output; a thinking budget comes on top")
+    calls("--prices", metavar="FILE", help="your price file (default: $THINKMETER_PRICES)")
     calls("--system", metavar="TEXT", help="a system prompt for every call")
     calls("--timeout", type=float, default=TIMEOUT_S, metavar="SECONDS", help="of silence (default: %(default).0f)")
 
@@ -58,6 +60,8 @@ def session(args: argparse.Namespace, dials: Sequence[Dial]) -> Session:
     within("timeout", args.timeout, 0.001, 86_400)
     if args.html and (args.html.is_dir() or not (args.html.parent.is_dir() or args.html.parent == args.out)):
         raise InputError(f"cannot write {args.html}: it must be a file in a directory that exists")
+    if args.prices:
+        thinkmeter.configure(prices=args.prices)
     loaded = cases.load(args.cases, args.system, graders.needs_expected(args.grader))
     simulated = None
     if any(spec.strip().lower().startswith("simulated:") for spec in [*args.model, args.judge or ""]):

@@ -4,17 +4,28 @@ import math
 import re
 import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 
+import msgspec
+
+from thinkmeter.errors import InputError
 from thinkmeter.monitoring import export
 from thinkmeter.monitoring.thresholds import Budget, Thresholds
+
+OPTIONS = ".thinkmeter-options.json"
+
+
+class Options(msgspec.Struct):
+    limits: Thresholds = Thresholds()
+    targets: Sequence[str] = (export.DEFAULT_TARGET,)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", type=Path)
     parser.add_argument("--force", action="store_true", help="replace files that were edited")
+    parser.add_argument("--reset", action="store_true", help="forget the options of earlier exports to DIR")
     scraped = f"where the stack scrapes metrics; repeatable (default: {export.DEFAULT_TARGET})"
     parser.add_argument("--target", action="append", type=_target, metavar="HOST:PORT", help=scraped)
 
@@ -22,12 +33,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     def option(flag: str, kind: Callable[[str], object], metavar: str, meaning: str) -> None:
         default = getattr(Thresholds, flag.removeprefix("--").replace("-", "_"))
-        group.add_argument(flag, type=kind, metavar=metavar, default=default, help=f"{meaning} (default: {default})")
+        group.add_argument(flag, type=kind, metavar=metavar, help=f"{meaning} (default: {default})")
 
     def repeatable(flag: str, kind: Callable[[str], object], metavar: str, meaning: str) -> None:
         dest = f"{flag.removeprefix('--').replace('-', '_')}s"
         meaning += "; repeatable"
-        group.add_argument(flag, dest=dest, action="append", default=[], type=kind, metavar=metavar, help=meaning)
+        group.add_argument(flag, dest=dest, action="append", type=kind, metavar=metavar, help=meaning)
 
     option("--thinking-share", _share, "SHARE", "reasoning over output, for ThinkingShareHigh")
     option("--thinking-floor", _dollars, "USD", "let thinking pass that costs less than this a day")
@@ -47,9 +58,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    limits = Thresholds(**{field.name: getattr(args, field.name) for field in fields(Thresholds)})
-    texts = export.files(limits, list(dict.fromkeys(args.target or [export.DEFAULT_TARGET])))
+    options = _options(args)
+    texts = export.files(options.limits, options.targets)
     kept = export.write(args.directory, texts, args.force)
+    (args.directory / OPTIONS).write_bytes(msgspec.json.encode(options))
     for name in texts:
         print(
             f"kept  {args.directory / name} (edited; --force replaces it)"
@@ -60,6 +72,20 @@ def run(args: Namespace) -> int:
     print("Give it traffic:  thinkmeter demo --serve")
     print("Then open Grafana at http://127.0.0.1:3000")
     return 0
+
+
+def _options(args: Namespace) -> Options:
+    """Those given, over those of the last export: adding an exempt task must not drop the budget alert."""
+    earlier, saved = Options(), args.directory / OPTIONS
+    if saved.is_file() and not args.reset:
+        try:
+            earlier = msgspec.json.decode(saved.read_bytes(), type=Options)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{saved} is damaged ({error}); pass --reset, with all your options") from None
+    given = {field.name: value for field in fields(Thresholds) if (value := getattr(args, field.name)) is not None}
+    tasks = [task.strip() for names in args.exempt_tasks or () for task in names.split(",")]
+    given["exempt_tasks"] = list(dict.fromkeys([*earlier.limits.exempt_tasks, *tasks]))
+    return Options(replace(earlier.limits, **given), list(dict.fromkeys(args.target or earlier.targets)))
 
 
 def _number(text: str) -> float:

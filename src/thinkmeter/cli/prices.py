@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="such as gpt-5, or groq:openai/gpt-oss-120b with its provider")
     parser.add_argument("--provider", help="as in a call's `provider`; by default the model's maker")
     parser.add_argument("--prices", metavar="FILE", help="your price file (default: $THINKMETER_PRICES)")
-    parser.add_argument("--tier", help="a service tier, such as flex, priority or batch")
+    parser.add_argument("--tier", type=str.lower, help="a service tier, such as flex, priority or batch")
     parser.add_argument("--at", metavar="DATE", type=_moment, help="a date or time in ISO 8601 (default: now)")
     parser.add_argument("--json", action="store_true", help="write JSON")
 
@@ -37,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
     tiers = prices.rates_by_size(provider, usage, at)
     if not tiers:
         raise InputError(_no_price(provider, model))
+    if args.tier not in (None, "default", "standard") and tiers == prices.rates_by_size(provider, Usage(model), at):
+        raise InputError(f"{model} has no rates for the tier {args.tier!r}; such a call gets the standard ones")
     first = tiers[0]
     found = {
         "model": model,
@@ -54,10 +56,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _provider_and_model(provider: str | None, name: str, prices: Prices) -> tuple[str, str]:
     prefix, colon, rest = name.partition(":")
-    if not provider and colon and (prefix in ("ollama", "gemini") or bundled.current().sells(prefix)):
+    if not provider and colon and prefix in bundled.current().provider_names:
         provider, name = prefix, rest
     provider = provider or prices.usual_provider(name) or ""
-    return bundled.canonical_name("google" if provider == "gemini" else provider), name
+    return bundled.canonical_name(provider.lower()), name
 
 
 def _no_price(provider: str, model: str) -> str:

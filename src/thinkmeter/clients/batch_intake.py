@@ -20,7 +20,7 @@ class BatchIntake(Intake):
                 self.framing = framing.SKIP
                 return
             result = batch.read_result(line)
-            if result and refetches.counted.add(result[0]):
+            if result and refetches.counted.add(result[0], clock.monotonic()):
                 key, reader = result
                 # How the download went says nothing of the results in it.
                 flight = replace(self.flight.afresh(), batch=True, timed=False, attempts=1)

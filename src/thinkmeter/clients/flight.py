@@ -24,6 +24,7 @@ from thinkmeter.wire.request import Params, Request
 
 BUDGET_MARGIN = 0.95  # models stop a little short of a budget that binds them
 UNREADABLE = "unreadable_response"
+TELL_WHEN_CUT_OFF = ("openai", "azure.ai.openai")  # Ollama and llama.cpp say "completed" all the same
 NO_BILL = Bill()
 
 
@@ -97,9 +98,7 @@ class Flight(Struct, eq=False):
         request, scope, output, now = self.request, self.scope, reader.output, settings.current()
         started_at = datetime.fromtimestamp(self.start_ns / 1e9, UTC)
         error = reader.error or self.error or (UNREADABLE if self.damaged and not reader.finished else None)
-        interrupted = (self.left and not reader.finished and error is None) or reader.cancelled
-        whole = error is None and not interrupted
-        output.close(whole)
+        output.close(reader.finished or not request.stream)
         request_bytes = self.request_bytes or len(self.body())
         trace_id = span.get_span_context().trace_id
 
@@ -130,8 +129,10 @@ class Flight(Struct, eq=False):
         trace = trace_id.to_bytes(16).hex() if trace_id else None
         duration = ended - self.started if self.timed else None
         finish_reason = reader.finish_reasons[0] if reader.finish_reasons else None
-        empty = whole and not output.answered and bool(written)
-        # By position, a line for each group of fields: this many keywords would be a twentieth of the meter's CPU.
+        interrupted = reader.cancelled or (error is None and self._stopped_early(reader, usage_source == "estimated"))
+        empty = bool(written) and not (output.answered or interrupted or error)
+        truncated = reader.truncated or (reader.at_cap and self.site.provider not in TELL_WHEN_CUT_OFF)
+        # By position, a line for each group of fields: Python would pass this many keywords through a dictionary.
         return Call(
             call_id, started_at, self.site.provider, reader.operation, request.model, reader.model, response_id,
             request.stream, trace,
@@ -139,12 +140,18 @@ class Flight(Struct, eq=False):
             written, reasoning, visible, share,
             usage_source, reasoning_source,
             ttft, to_visible, duration,
-            finish_reason, reader.truncated, empty, budget_reached, reader.refused, interrupted,
+            finish_reason, truncated, empty, budget_reached, reader.refused, interrupted,
             output.tool_calls, output.malformed_tool_calls, error, self.attempts,
             request.effort, request.thinking_budget, request.max_tokens,
             bill.cost_usd, reasoning_cost, bill.cost_source, reader.service_tier, self.batch, billing, bill.parts,
             scope.task, scope.task_id, scope.step, {**now.tags, **self.client_tags, **scope.tags},
         )  # fmt: skip
+
+    def _stopped_early(self, reader: Reader[Any], estimated: bool) -> bool:
+        """The caller left before the end or before the counts, or the stream closed in mid-answer with no error."""
+        if self.left:
+            return not reader.saw_last_event and (estimated or not reader.finished)
+        return estimated and self.request.stream and reader.output.started and not reader.finished
 
     def _as_sold(self, line: Usage) -> Usage:
         provider, model = self.upstream or (None, line.model)

@@ -18,6 +18,7 @@ def listen(tap: Tap, response: Any, *, streamed: bool) -> None:
     """Read the body now if the SDK has, or else as the caller does."""
     try:
         tap.answer(response.status_code)
+        streamed = streamed or tap.flight.request.stream  # a proxy may ask for a stream without telling the SDK
         if not tap.flight.site.known:
             litellm.read_headers(tap, response.headers, streamed)
         if not tap.flight.billed:

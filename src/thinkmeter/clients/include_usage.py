@@ -1,7 +1,6 @@
 """Asking for usage on an OpenAI-style stream that did not, since hidden thinking cannot be estimated."""
 
 import copy
-import weakref
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
@@ -18,9 +17,9 @@ NOT_ASKED = {  # Mistral rejects the option; all of them send usage without it
     *("mistral_ai", "openrouter", "groq", "deepseek", "together", "cerebras", "perplexity", "fireworks", "zai")
 }
 RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
-MAX_REMEMBERED_HOSTS = 1000
+MAX_REMEMBERED = 1000
 
-_rejecting: set[Site] = set()
+_rejecting: set[tuple[Site, str | None]] = set()  # by model too: behind one gateway, others may need it
 
 
 def asking(tap: Tap, options: Any) -> Any | None:
@@ -28,7 +27,11 @@ def asking(tap: Tap, options: Any) -> Any | None:
     site = tap.flight.site
     if not (tap.flight.request.stream and isinstance(tap.reader, ChatReader) and settings.current().include_usage):
         return None
-    if site.provider in NOT_ASKED or site in _rejecting or RAW_RESPONSE_HEADER in section(options.headers):
+    if (
+        site.provider in NOT_ASKED
+        or (site, tap.flight.request.model) in _rejecting
+        or RAW_RESPONSE_HEADER in section(options.headers)
+    ):
         return None
     extra = dict(options.extra_json or {})
     given = section(extra.get("stream_options", section(options.json_data).get("stream_options")))
@@ -44,18 +47,18 @@ def may_be_the_cause(tap: Tap, error: Exception) -> bool:
 
 
 def remember_rejection(tap: Tap) -> None:
-    if len(_rejecting) < MAX_REMEMBERED_HOSTS:
-        _rejecting.add(tap.flight.site)
+    if len(_rejecting) < MAX_REMEMBERED:
+        _rejecting.add((tap.flight.site, tap.flight.request.model))
 
 
 def hide_usage_chunk(response: Any) -> None:
     """The chunk has no choices, which breaks callers that read `choices[0]`."""
     usage_filter = UsageChunkFilter(blank_choice="x-litellm-call-id" in response.headers)
-    reference = weakref.ref(response)  # so that a dropped response is still freed at once
 
     def stock() -> Any:
-        response = reference()
-        del response.iter_bytes, response.aiter_bytes  # type: ignore[union-attr]
+        """A stream is read once, and the response is then as it was."""
+        for name in ("iter_bytes", "aiter_bytes"):
+            vars(response).pop(name, None)
         return response
 
     response.iter_bytes = lambda *args, **kwargs: _filtered(stock().iter_bytes(*args, **kwargs), usage_filter)
@@ -63,7 +66,12 @@ def hide_usage_chunk(response: Any) -> None:
 
 
 def _filtered(chunks: Iterator[bytes], usage_filter: UsageChunkFilter) -> Iterator[bytes]:
-    yield from filter(None, map(usage_filter.feed, chunks))
+    try:
+        yield from filter(None, map(usage_filter.feed, chunks))
+    except Exception:
+        if arrived := usage_filter.release():
+            yield arrived
+        raise
     if rest := usage_filter.flush():
         yield rest
 
@@ -78,5 +86,9 @@ async def _async_filtered(chunks: Any, usage_filter: UsageChunkFilter) -> AsyncI
     except StopAsyncIteration:
         if rest := usage_filter.flush():
             yield rest
+    except Exception:
+        if arrived := usage_filter.release():
+            yield arrived
+        raise
     finally:
         await chunks.aclose()

@@ -1,4 +1,4 @@
-"""Taking in a stream. Events are timed as they arrive, and read a batch at a time, which takes half the CPU."""
+"""Taking in a stream. Events are timed as they arrive, and read a batch at a time, which takes less CPU."""
 
 from collections.abc import Callable
 from typing import Any

@@ -13,25 +13,23 @@ MAX_WAITING = 10_000
 
 
 class Window:
-    """The last `size` keys at least, and at most twice as many."""
+    """The last `size` keys at least, and at most twice as many, each with the time that it was added."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._newer: dict[int, object] = {}
-        self._older: dict[int, object] = {}
+        self._newer: dict[int, float] = {}
+        self._older: dict[int, float] = {}
 
-    def __contains__(self, key: str) -> bool:
-        return hash(key) in self._newer or hash(key) in self._older
+    def added_at(self, key: str) -> float | None:
+        return self._newer.get(hash(key), self._older.get(hash(key)))
 
-    def add(self, key: str) -> bool:
+    def add(self, key: str, at: float) -> bool:
         """Whether it is new. Of two threads with one key, only one is told so."""
-        digest, claim = hash(key), object()
-        if digest in self._older or self._newer.setdefault(digest, claim) is not claim:
-            return False
-        self._newer[digest] = None
+        digest, claim = hash(key), at + 0.0  # an object of its own
+        is_new = self._newer.setdefault(digest, claim) is claim and digest not in self._older
         if len(self._newer) >= self._size:
             self._newer, self._older = {}, self._newer
-        return True
+        return is_new
 
     def clear(self) -> None:
         self._newer, self._older = {}, {}
@@ -47,16 +45,19 @@ def created(flight: Flight, reader: Reader[Any], ended: float) -> None:
     key, background = reader.response_id, flight.request.background
     if key is None:
         flight.land(reader, ended)
+    elif (background or reader.stable_ids) and (counted.added_at(key) or 0) > flight.started:
+        if flight.span:  # a fetch counted it while this stream was still open
+            flight.span.end()
     elif background and not reader.finished:
         _waiting[key] = replace(flight.afresh(), request_bytes=len(flight.body()), sent=b"")
         if len(_waiting) > MAX_WAITING:
             _waiting.popitem(last=False)
     elif background or reader.stable_ids:
-        counted.add(key)
+        counted.add(key, ended)
         flight.land(reader, ended, call_id(flight, key))
     else:
         if reader.background is not False:
-            _unmarked.add(key)
+            _unmarked.add(key, ended)
         flight.land(reader, ended)
 
 
@@ -67,9 +68,9 @@ def fetched(fetch: Flight, reader: Reader[Any], ended: float) -> None:
         return
     flight = _waiting.pop(key, None)
     if flight is not None:
-        counted.add(key)
+        counted.add(key, ended)
         reader.request = flight.request
-    elif reader.background is not False and key not in _unmarked and counted.add(key):
+    elif reader.background is not False and _unmarked.added_at(key) is None and counted.add(key, ended):
         flight, fetch.timed = fetch, False
     else:
         return

@@ -20,7 +20,8 @@ def tiles(account: Account) -> list[Tile]:
     unpriced = f", {account.unpriced_calls:,} unpriced" if account.unpriced_calls else ""
     calls = account.calls + account.judge_calls
     stored = f", {calls - account.new_calls:,} from earlier runs" if calls > account.new_calls else ""
-    shown = [Tile("Spent", units.usd(account.cost_usd), f"{account.calls:,} calls{unpriced}{stored}")]
+    of_all = f"; of {calls:,} with the judge's" if account.judge_calls and (unpriced or stored) else ""
+    shown = [Tile("Spent", units.usd(account.cost_usd), f"{account.calls:,} calls{of_all}{unpriced}{stored}")]
     if account.judge_calls:
         shown.append(Tile("Judge", units.usd(account.judge_cost_usd), f"{account.judge_calls:,} calls, counted apart"))
     if account.retries:

@@ -98,7 +98,7 @@ def limits_for(session: Session, runs: Sequence[int]) -> list[int]:
     for limit in limits:
         within("runs", limit, 0, MAX_RUNS)
     if (needed := min(luck.straight_passes(case.options) for case in session.cases)) > max(limits):
-        raise InputError(f"every item needs {needed} straight passes or more, so runs cannot be fewer")
+        raise InputError(f"runs must be {needed} or more: no item can be solved in fewer straight passes")
     return limits
 
 

@@ -56,6 +56,8 @@ def _checked_environment() -> dict[str, str]:
 
 
 def _checked_log(log: str) -> str:
+    if log.endswith(".py"):  # `--log app.py`, with the file's name left out
+        raise InputError(f"will not append a call log to {log}; name a file such as calls.jsonl")
     CallLog(log).close()
     return log if log == "-" else str(Path(log).expanduser().absolute())
 

@@ -45,6 +45,7 @@ class Program:
             process = subprocess.Popen(command, env=env, stdout=None if keep_stdout else STDERR, close_fds=False)
         except OSError as error:
             hint = f"; try: thinkmeter run -- python {command[0]}" if command[0].endswith(".py") else ""
+            hint = "; leave out the quotes around the command" if " " in command[0] else hint
             raise InputError(f"cannot run {command[0]}: {error.strerror}{hint}") from None
         self._process = process
         for number in self._early:

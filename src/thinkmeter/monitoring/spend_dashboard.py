@@ -126,7 +126,7 @@ def _waste() -> list[Panel]:
         bars(
             "Waste by reason",
             USD,
-            "An interrupted call is one that the caller left. Its cost is a lower bound.",
+            "An interrupted call is one that the caller left. Its output is a lower bound.",
             {"{{reason}}": or_zero(total(m.WASTED_COST, STEP, "reason"), m.COST)},
         ),
         ranking(

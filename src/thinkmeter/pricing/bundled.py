@@ -36,6 +36,7 @@ DATA_IDS = {  # where OpenTelemetry's name for a provider is not the data's
     "moonshot_ai": "moonshotai",
     "x_ai": "x-ai",
 }
+NICKNAMES = {"gemini": "gcp.gemini", "vertex": "gcp.vertex_ai", "bedrock": "aws.bedrock", "xai": "x_ai"}
 MAKERS = {  # models whose weights are not public, so that any gateway pays their maker for them
     "openai": re.compile(r"gpt-(?!oss)\d|o\d(-|$)|chatgpt-|text-embedding-(3|ada)"),
     "anthropic": re.compile(r"claude-"),
@@ -71,8 +72,9 @@ class Bundled:
         found = next((name for match, name in matches if match and match.end() >= len(origin)), None)
         return found and canonical_name(found)
 
-    def sells(self, provider: str) -> bool:
-        return DATA_IDS.get(provider, provider) in self._providers
+    @property
+    def provider_names(self) -> list[str]:
+        return [*self._providers, *DATA_IDS, *NICKNAMES, "ollama", "localhost"]
 
     def sellers_of(self, model: str) -> list[str]:
         return [canonical_name(name) for name, seller in self._providers.items() if seller.find_model(model)]
@@ -87,6 +89,10 @@ class Bundled:
         sellers = self.sellers_of(model)
         makers = [name for name in map(canonical_name, named) if name in sellers]
         return makers[0] if makers else sellers[0] if len(sellers) == 1 else self.maker_of(model)
+
+    def are_priced_apart(self, provider: str, model: str, other: str, at: datetime) -> bool:
+        one, two = (self.rates(provider, Usage(name), at, any_host=True) for name in (model, other))
+        return one is not None and two is not None and (one.input, one.output) != (two.input, two.output)
 
     def maker_of(self, model: str) -> str | None:
         name = model.rpartition("/")[2].lower()
@@ -123,7 +129,7 @@ def current() -> Bundled:
 def _load() -> Bundled:
     global _get_snapshot
     collecting = gc.isenabled()
-    gc.disable()  # the data is some 50,000 objects and no garbage: collections would take half of the time
+    gc.disable()  # the data is many objects and no garbage, so collections would only slow it
     try:
         from genai_prices.data_snapshot import get_snapshot
 
@@ -138,8 +144,14 @@ _get_snapshot: Any = None
 
 
 def canonical_name(provider: str) -> str:
-    """The name that calls have for a provider of the data."""
-    return next((name for name, data_id in DATA_IDS.items() if data_id == provider), provider)
+    """The name that calls have for a provider that the data or a person names."""
+    return next((name for name, data_id in DATA_IDS.items() if data_id == provider), NICKNAMES.get(provider, provider))
+
+
+def names_of(provider: str) -> list[str]:
+    """Each name by which a price file may mean that provider, the most exact first."""
+    nicknames = [nickname for nickname, name in NICKNAMES.items() if name == provider]
+    return [provider.lower(), *nicknames, DATA_IDS.get(provider, provider)]
 
 
 def is_local(host: str) -> bool:

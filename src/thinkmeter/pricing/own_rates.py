@@ -11,16 +11,18 @@ from thinkmeter.call import Usage
 from thinkmeter.pricing.price_file import Entry, PriceFile
 from thinkmeter.pricing.rates import FEES, RATE_NAMES, Rates
 
+STANDARD = ("standard", "default")  # vendors' names for the ordinary tier
 _SNAPSHOT = re.compile(r"([-@]\d{4}-?\d\d-?\d\d|:latest)$")
 
 
-def find_entry(prices: PriceFile, names: list[str], provider: str, usage: Usage, at: datetime) -> Entry | None:
+def find_entry(prices: PriceFile, names: list[str], providers: list[str], usage: Usage, at: datetime) -> Entry | None:
     """The most specific entry: an exact name before a glob, then a long glob, a provider, a tier, a late date."""
     names = list(dict.fromkeys([*names, *(_SNAPSHOT.sub("", name) for name in names)]))
     tier = "batch" if usage.batch else usage.service_tier
+    tiers = STANDARD if tier is None or tier in STANDARD else (tier,)
     ranked = []
     for entry in prices.entries:
-        if entry.provider not in (None, provider) or entry.service_tier not in (None, tier):
+        if entry.provider not in (None, *providers) or entry.service_tier not in (None, *tiers):
             continue
         if entry.since and entry.since > at.date():
             continue

@@ -3,6 +3,7 @@
 import difflib
 import math
 import os
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from thinkmeter.errors import InputError
+from thinkmeter.pricing import bundled
 from thinkmeter.pricing.rates import RATE_NAMES
 
 MAX_FILE_BYTES = 16 << 20
@@ -77,10 +79,24 @@ def _parse(name: str, document: object) -> PriceFile:
         terms = _table(given, where, ("discount", "same_as"))
         if "same_as" in terms:
             prices.same_as[provider] = _name(terms["same_as"], f"{where}: same_as")
-        prices.discounts[provider] = _rate(terms.get("discount", 0), f"{where}: discount")
-        if prices.discounts[provider] > 1:
+        if "discount" in terms:
+            prices.discounts[provider] = _rate(terms["discount"], f"{where}: discount")
+        if prices.discounts.get(provider, 0) > 1:
             raise ValueError(f"{where}: discount is a share, such as 0.15 for 15% off, not {terms['discount']}")
+    for named in {*prices.discounts, *prices.same_as, *prices.same_as.values(), *(e.provider for e in prices.entries)}:
+        if named is not None:
+            _check_provider(named, may_be_a_host=named not in prices.same_as.values())
     return prices
+
+
+def _check_provider(name: str, may_be_a_host: bool) -> None:
+    """Any host can be a provider, so only a near miss of a known one shows a slip."""
+    if re.search(r"/|^[^:]*:\d+$", name):
+        raise ValueError(f'provider "{name}": give the host\'s name alone, with no scheme, port or path')
+    known = bundled.current().provider_names
+    close = [match for match in difflib.get_close_matches(name, known, n=1, cutoff=0.8) if match not in name]
+    if name not in known and (close or not may_be_a_host):
+        raise ValueError(f'unknown provider "{name}"' + "".join(f'; did you mean "{match}"?' for match in close))
 
 
 def _entry(pattern: str, given: object) -> Entry:

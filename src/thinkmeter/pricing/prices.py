@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -16,6 +16,7 @@ from thinkmeter.call import Cost, Usage
 from thinkmeter.pricing import bundled, own_rates, price_file
 from thinkmeter.pricing.rates import RATE_NAMES, PriceTable, Rates
 
+T = TypeVar("T")
 PriceSource = str | os.PathLike[str] | Mapping[str, Any] | PriceTable
 
 
@@ -132,23 +133,36 @@ class Prices:
     ) -> tuple[Rates | None, bool]:
         file, data, at = self._file, bundled.current(), datetime.fromtimestamp(minute * 60, UTC)
         usage = Usage(model, size, service_tier=service_tier, batch=batch, speed=speed)
+        known_as = bundled.names_of(provider)
+        seller = bundled.canonical_name(upstream or _first(file.same_as, known_as) or provider)
+        known_as += bundled.names_of(seller)
         names = [name.lower() for name in (model, request_model) if name]
-        alias = next((file.aliases[name] for name in names if name in file.aliases), None)
-        seller = upstream or file.same_as.get(provider.lower(), provider)
-        # Only the request shows a Bedrock region, and with it the surcharge.
-        listed_as = [alias] if alias else [request_model or model, model] if seller == "aws.bedrock" else [model]
+        alias = _first(file.aliases, names)
+        if alias:
+            listings = [(seller, alias), (data.usual_seller(alias) or seller, alias)]
+            names.append(alias)
+        elif seller == "aws.bedrock":  # only the request shows the region, and with it the surcharge
+            listings = [(seller, request_model or model), (seller, model)]
+        else:
+            listings = [(seller, model)]
+            if file.entries and request_model and data.are_priced_apart(seller, model, request_model, at):
+                del names[1:]  # a router or a fallback served another model
 
         def list_price(usage: Usage, any_host: bool = True) -> Rates | None:
-            found = (data.rates(seller, replace(usage, model=name), at, any_host=any_host) for name in listed_as)
+            found = (data.rates(where, replace(usage, model=name), at, any_host=any_host) for where, name in listings)
             return next(filter(None, found), None)
 
-        if entry := own_rates.find_entry(file, [*names, alias] if alias else names, provider.lower(), usage, at):
+        if entry := own_rates.find_entry(file, names, known_as, usage, at):
             return own_rates.complete(entry, usage, list_price, file.name), True
         rates = list_price(usage, any_host=alias is not None)
-        if rates and (discount := file.discounts.get(provider.lower(), file.discounts.get(seller))):
+        if rates and (discount := _first(file.discounts, known_as)):
             less = {name: rate * (1 - discount) for name in RATE_NAMES if (rate := getattr(rates, name))}
             rates = replace(rates, **less, source=f"{rates.source}, less {discount * 100:g}% by {file.name}")
         return rates, False
+
+
+def _first(table: Mapping[str, T], keys: Sequence[str]) -> T | None:
+    return next((table[key] for key in keys if key in table), None)
 
 
 def _checked(rates: Rates) -> Rates:

@@ -39,6 +39,10 @@ class Totals(Counts):
     cost: Dollars | None = None  # gateways
 
 
+class Fallback(Shape):
+    model: Name | None = None
+
+
 class Block(Shape):
     """A content block, or a delta."""
 
@@ -48,6 +52,7 @@ class Block(Shape):
     partial_json: str | None = None
     name: str | None = None
     input: object = None
+    to: Fallback | None = None
     stop_reason: Code | None = None
 
 
@@ -155,6 +160,8 @@ class MessagesReader(Reader[Event]):
             self.used_server_tools = True
             output.server_tool_calls += 1
             output.use_tool(block.name, block.input)
+        elif kind == "fallback" and block.to:  # `message_start` named the model that declined
+            self.model = block.to.model or self.model
         elif kind == "compaction":
             self.used_server_tools = True
             output.begin()

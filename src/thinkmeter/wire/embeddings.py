@@ -18,6 +18,7 @@ class OpenAICounts(Shape):
 class GeminiCounts(Shape, rename="camel"):
     prompt_token_count: Count | None = None
     prompt_tokens_details: list[Modality] | None = None
+    prompt_token_details: list[Modality] | None = None  # the Gemini API's spelling
 
 
 class Statistics(Shape):
@@ -70,4 +71,5 @@ class EmbeddingsReader(Reader[Response]):
             or sum(vector.statistics.token_count or 0 for vector in vectors if vector.statistics)
         )
         self.vendor_cost = openai.cost
-        return with_media(Usage(model, tokens), ("input", gemini.prompt_tokens_details)) if tokens else None
+        media = gemini.prompt_tokens_details or gemini.prompt_token_details
+        return with_media(Usage(model, tokens), ("input", media)) if tokens else None

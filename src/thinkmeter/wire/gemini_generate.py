@@ -119,6 +119,7 @@ class GenerateReader(Reader[Response]):
             return None
         tier = counts.service_tier or counts.traffic_type
         self.service_tier = tier and VERTEX_TIERS.get(tier, tier.lower())
+        self.usage_is_interim = self.output.answered and not (self.finished or counts.candidates_token_count)
         self.counted_reasoning = counts.thoughts_token_count is not None
         self.used_server_tools |= bool(counts.tool_use_prompt_token_count or self._queries)
         thoughts = counts.thoughts_token_count or 0

@@ -139,9 +139,8 @@ class ResponsesReader(Reader[Event]):
         if response.error or response.status == "failed":
             self.fail(response.error)
         if reason := (response.incomplete_details and response.incomplete_details.reason) or response.status:
-            # Ollama and llama.cpp say "completed" even when the cap cut the answer off.
-            at_cap = self._counts is not None and self._counts.output_tokens == (self.request.max_tokens or -1)
-            self.finish(reason, truncated=reason in TRUNCATED or at_cap, refused=reason == "content_filter")
+            self.at_cap = self._counts is not None and self._counts.output_tokens == (self.request.max_tokens or -1)
+            self.finish(reason, truncated=reason in TRUNCATED, refused=reason == "content_filter")
 
     def _read_item(self, item: Item) -> None:
         output, kind, fresh = self.output, item.type or "", not self._had_deltas

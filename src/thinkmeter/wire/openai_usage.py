@@ -35,7 +35,7 @@ class Counts(Shape):
     input_tokens_details: Details | None = None
     output_tokens_details: Details | None = None
     total_tokens: Count | None = None
-    reasoning_tokens: Count | None = None  # SGLang
+    reasoning_tokens: Count | None = None  # SGLang, Perplexity
     num_cached_tokens: Count | None = None  # Mistral
     prompt_cache_hit_tokens: Count | None = None  # DeepSeek
     cached_tokens: Count | None = None  # Hugging Face, Together
@@ -73,6 +73,8 @@ def usage_of(counts: Counts, reader: Reader[Any], model: str, web_searches: int 
         elif not reasoning or beyond == reasoning:  # Gemini and xAI leave thinking out of the completion
             reasoning = beyond
             output_tokens += beyond
+    elif counts.reasoning_tokens and isinstance(counts.cost, Charges):  # Perplexity leaves it out of the total too
+        output_tokens += counts.reasoning_tokens
 
     reader.counted_reasoning = reasoning is not None
     reader.usage_is_interim = counts.completion_tokens is None and counts.output_tokens is None

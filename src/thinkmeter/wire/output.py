@@ -1,5 +1,7 @@
 """A tally of what the model wrote: how much thinking, how much answer, which tool calls."""
 
+import re
+
 import msgspec
 
 from thinkmeter.wire.tokens import weigh
@@ -8,12 +10,14 @@ OPEN, CLOSE = "<think>", "</think>"
 MAX_ARGUMENT_BYTES = 1 << 20  # longer tool arguments are counted, but not checked
 MAX_OPEN_TOOL_CALLS = 128
 
+_NO_TEMPLATE = re.compile(r"claude|gemini|gpt-\d|(^|/)o\d")  # these never begin inside a tag
 _check_object = msgspec.json.Decoder(msgspec.defstruct("AnyObject", [])).decode
 
 
 class Output(msgspec.Struct, eq=False):
     """Text is held only until `weigh`, which keeps memory from growing with the stream."""
 
+    model: str | None = None
     news: bool = False  # the output or the answer has just begun; whoever holds the clock notes the time and clears it
     started: bool = False
     answered: bool = False
@@ -124,7 +128,7 @@ class Output(msgspec.Struct, eq=False):
                 self._tags_done = True
                 return text
             self._inside_tags, text = True, after
-        if CLOSE in text and (self._inside_tags or not self.thought):
+        if CLOSE in text and (self._inside_tags or not (self.thought or _NO_TEMPLATE.search(self.model or ""))):
             thinking, _, text = text.partition(CLOSE)
             if self._inside_tags:
                 self._take(thinking)

@@ -30,6 +30,7 @@ class Reader(Struct, Generic[S], eq=False):
     finish_reasons: tuple[str, ...] = ()
     saw_last_event: bool = False  # some servers end a stream with no finish reason
     truncated: bool = False
+    at_cap: bool = False  # its output is exactly as long as it was allowed to be
     refused: bool = False
     cancelled: bool = False
     error: str | None = None
@@ -39,6 +40,9 @@ class Reader(Struct, Generic[S], eq=False):
     counted_reasoning: bool = False  # the usage has a thinking count, even if it is 0
     usage_is_interim: bool = False
     background: bool | None = None
+
+    def __post_init__(self) -> None:
+        self.output.model = self.request.model
 
     @staticmethod
     def read_request(params: Params, path: str) -> Request:
