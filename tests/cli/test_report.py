@@ -63,7 +63,7 @@ def test_a_log_with_almost_nothing_in_it_still_shows(tmp_path, capsys):
         (["--by", "taem"], "did you mean 'team'?"),
         (["--since", "01/02/2026"], "'01/02/2026' is not a time"),
         (["--since", "2030-01-01"], "no calls in that time range"),
-        (["--fix-cost", "nan"], "0 or more dollars"),
+        (["--fix-cost", "nan"], "not an amount of dollars"),
         (["--fix-cost", "1", "--miss-cost", "1"], "not allowed with"),
         (["--outcomes", "nowhere.csv"], "cannot read nowhere.csv"),
         (["--prices", "nowhere.toml"], "nowhere.toml"),

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from thinkmeter.analysis.drift import FALSE_ALARMS, Drift
 from thinkmeter.analysis.measures import MEASURES
-from thinkmeter.analysis.words import plural, shown
+from thinkmeter.analysis.words import shown
 from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table, Tone
-from thinkmeter.display.units import UNKNOWN, count, percent, seconds, usd
+from thinkmeter.display.units import UNKNOWN, count, percent, plural, seconds, usd
 
 if TYPE_CHECKING:
     from thinkmeter.analysis.comparing import Comparison

@@ -9,9 +9,9 @@ from thinkmeter.analysis.accepted import BreakEven
 from thinkmeter.analysis.database import Figures
 from thinkmeter.analysis.groups import PERCENTILES
 from thinkmeter.analysis.report_tables import Column, section, table
-from thinkmeter.analysis.words import plural, shown
+from thinkmeter.analysis.words import shown
 from thinkmeter.display.blocks import Block, Callout, Chart, Heading, Paragraph, Table, Tile, Tiles
-from thinkmeter.display.units import UNKNOWN, count, percent, seconds, usd
+from thinkmeter.display.units import UNKNOWN, count, percent, plural, seconds, usd
 
 if TYPE_CHECKING:
     from thinkmeter.analysis.reporting import Report

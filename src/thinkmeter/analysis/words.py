@@ -1,12 +1,6 @@
-"""Small pieces of the sentences that both views write."""
-
-from thinkmeter.display.units import count
+"""How both views name a group."""
 
 MAX_NAME_LENGTH = 60
-
-
-def plural(number: int, noun: str) -> str:
-    return f"{count(number)} {noun}{'' if number == 1 else 's'}"
 
 
 def shown(value: object) -> str:

@@ -10,7 +10,7 @@ import msgspec
 
 import thinkmeter
 from thinkmeter import tabular
-from thinkmeter.cli import INTERRUPTED
+from thinkmeter.cli import INTERRUPTED, values
 from thinkmeter.display import terminal
 from thinkmeter.display.blocks import Block, Paragraph
 from thinkmeter.errors import InputError
@@ -32,7 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser, noun: str, model_help: str) -
 
     calls = parser.add_argument_group("calls").add_argument
     calls("--base-url", metavar="URL", help="the server of every model without an @URL; openai: then speaks chat")
-    calls("--max-cost", type=dollars, metavar="USD", help="the most to spend, with the stored results that are used")
+    calls(
+        "--max-cost",
+        type=values.dollars,
+        metavar="USD",
+        help="the most to spend, with the stored results that are used",
+    )
     calls("--concurrency", type=int, default=4, metavar="N", help="calls at a time (default: 4)")
     calls("--max-tokens", type=int, metavar="N", help="a cap on each call's output; a thinking budget comes on top")
     calls("--prices", metavar="FILE", help="your price file (default: $THINKMETER_PRICES)")
@@ -45,14 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser, noun: str, model_help: str) -
     grading("--judge", metavar="VENDOR:MODEL", help="the model that answers the rubric's questions")
     grading("--rubric", type=Path, metavar="FILE", help="yes-or-no questions, one to a line")
     grading("--regrade", action="store_true", help="grade the stored answers, and ask for no new ones")
-
-
-def dollars(text: str) -> float:
-    return float(text.removeprefix("$"))
-
-
-def share(text: str) -> float:
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def session(args: argparse.Namespace, dials: Sequence[Dial]) -> Session:

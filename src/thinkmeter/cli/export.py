@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from thinkmeter.cli import values
 from thinkmeter.errors import InputError
 from thinkmeter.monitoring import export
 from thinkmeter.monitoring.thresholds import Budget, Thresholds
@@ -40,18 +41,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         meaning += "; repeatable"
         group.add_argument(flag, dest=dest, action="append", type=kind, metavar=metavar, help=meaning)
 
-    option("--thinking-share", _share, "SHARE", "reasoning over output, for ThinkingShareHigh")
-    option("--thinking-floor", _dollars, "USD", "let thinking pass that costs less than this a day")
+    option("--thinking-share", values.share, "SHARE", "reasoning over output, for ThinkingShareHigh")
+    option("--thinking-floor", values.dollars, "USD", "let thinking pass that costs less than this a day")
     repeatable("--exempt-task", str, "TASK", "a task that may think as much as it likes")
     repeatable("--daily-budget", _budget, "[LABEL=]USD", "for all spend, or for each value of a label (task=50)")
-    option("--cut-off-share", _share, "SHARE", "calls that are cut off or empty")
-    option("--error-share", _share, "SHARE", "calls that fail")
-    option("--rate-limit-share", _share, "SHARE", "calls that a rate limit refuses")
+    option("--cut-off-share", values.share, "SHARE", "calls that are cut off or empty")
+    option("--error-share", values.share, "SHARE", "calls that fail")
+    option("--rate-limit-share", values.share, "SHARE", "calls that a rate limit refuses")
     option("--window", _window, "TIME", "the time over which shares are taken")
     option("--hold", _duration, "TIME", "how long a share must stay high")
     option("--min-calls", _count, "N", "the fewest calls in the window that can set off an alert")
     option("--cost-jump", _factor, "FACTOR", "cost per call, against the day before")
-    option("--length-drift", _share, "SHARE", "change in answer length, against last week")
+    option("--length-drift", values.share, "SHARE", "change in answer length, against last week")
     option("--rate-drift", _factor, "FACTOR", "refusals, malformed tool calls and retries, against last week")
     option("--latency-drift", _factor, "FACTOR", "p99 duration, against last week")
     option("--drift-min-calls", _count, "N", "the fewest calls an hour that are compared with the past")
@@ -88,29 +89,8 @@ def _options(args: Namespace) -> Options:
     return Options(replace(earlier.limits, **given), list(dict.fromkeys(args.target or earlier.targets)))
 
 
-def _number(text: str) -> float:
-    """Not a number where the text is none, which then fails every range check."""
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
-
-
-def _share(text: str) -> float:
-    share = round(_number(text[:-1]) / 100, 12) if text.endswith("%") else _number(text)
-    if not 0 <= share < 1:
-        raise ArgumentTypeError(f"{text!r} is not a share below 1, such as 0.9 or 90%")
-    return share
-
-
-def _dollars(text: str) -> float:
-    if not 0 <= (usd := _number(text.removeprefix("$"))) < math.inf:
-        raise ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 1500 or 2.50")
-    return usd
-
-
 def _factor(text: str) -> float:
-    if not 1 < (factor := _number(text)) < math.inf:
+    if not 1 < (factor := values.number(text)) < math.inf:
         raise ArgumentTypeError(f"{text!r} is not a factor above 1, such as 1.5")
     return factor
 
@@ -119,7 +99,7 @@ def _budget(text: str) -> Budget:
     label, _, usd = text.rpartition("=")
     if label:
         _matching(label, r"[a-zA-Z_]\w*", "a label's name, such as task")
-    return Budget(_dollars(usd), label)
+    return Budget(values.dollars(usd), label)
 
 
 def _count(text: str) -> int:

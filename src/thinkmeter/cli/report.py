@@ -4,7 +4,7 @@ import argparse
 
 from thinkmeter.analysis import reporting
 from thinkmeter.analysis.report_view import TERMINAL_ROWS
-from thinkmeter.cli import log_options
+from thinkmeter.cli import log_options, values
 from thinkmeter.display import spreadsheet, terminal
 from thinkmeter.display.blocks import Heading, Paragraph
 
@@ -17,8 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--by", metavar="KEYS", action="append", help="fields, tags, day or hour to group by (default: task,model)"
     )
     rejects = parser.add_mutually_exclusive_group()
-    rejects.add_argument("--fix-cost", metavar="USD", type=float, help="what a person's repair of a reject costs")
-    rejects.add_argument("--miss-cost", metavar="USD", type=float, help="the damage that a reject does")
+    rejects.add_argument(
+        "--fix-cost", metavar="USD", type=values.dollars, help="what a person's repair of a reject costs"
+    )
+    rejects.add_argument("--miss-cost", metavar="USD", type=values.dollars, help="the damage that a reject does")
     parser.add_argument("--prices", metavar="FILE", help="price the same tokens again with this price file")
     parser.add_argument(
         "--top", metavar="N", type=int, default=reporting.DEFAULT_TOP, help="how many of the dearest calls to list"

@@ -5,7 +5,7 @@ import re
 import sys
 from contextlib import redirect_stdout
 
-from thinkmeter.cli import experiment
+from thinkmeter.cli import experiment, values
 from thinkmeter.errors import InputError
 from thinkmeter.experiments import specs, sweep_view, sweeping
 from thinkmeter.experiments.report import Goals
@@ -18,14 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     runs("--efforts", metavar="low,high", help="also off, uncapped and default (default: low,medium,high)")
     runs("--budgets", metavar="1024,8192", help="thinking tokens, for Anthropic and Gemini; also off and uncapped")
     runs("--repeats", type=int, default=3, metavar="N", help="runs of each case at each setting (default: 3)")
-    runs("--holdout", type=experiment.share, default=0.0, metavar="SHARE", help="hold back this share of the cases")
+    runs("--holdout", type=values.share, default=0.0, metavar="SHARE", help="hold back this share of the cases")
     runs("--held-back", action="store_true", help="run only the cases that --holdout holds back")
 
     goal = parser.add_argument_group("recommendation").add_argument
     given_up = "accuracy that a cheaper setting may lose (default: %(default)s)"
-    goal("--tolerance", type=experiment.share, default=Goals().tolerance, metavar="SHARE", help=given_up)
+    goal("--tolerance", type=values.share, default=Goals().tolerance, metavar="SHARE", help=given_up)
     goal("--max-p95", type=float, metavar="SECONDS", help="the slowest p95 duration that will do")
-    goal("--miss-cost", type=experiment.dollars, metavar="USD", help="choose by the cost per good answer instead")
+    goal("--miss-cost", type=values.dollars, metavar="USD", help="choose by the cost per good answer instead")
     goal("--weights", metavar="routine=90,hard=10", help="each band's share of production traffic")
     goal("--volume", type=volume, metavar="CALLS", help="calls a month, for the saving")
     goal("--current", metavar="SETTING", help="the setting in use, for the saving (default: the dearest)")
@@ -54,4 +54,4 @@ def _weights(text: str) -> dict[str, float]:
     pairs = [re.fullmatch(r"\s*(.+?)\s*=\s*(\d+\.?\d*%?|\.\d+)\s*", pair) for pair in text.split(",")]
     if not all(pairs):
         raise InputError(f"--weights {text!r} must look like routine=90,hard=10")
-    return {pair[1]: experiment.share(pair[2]) for pair in pairs if pair}
+    return {pair[1]: values.number(pair[2]) for pair in pairs if pair}

@@ -26,6 +26,10 @@ def count(number: float | None) -> str:
     return f"{number / 1e6:.1f}M" if number >= 1e6 else f"{number:,.0f}"
 
 
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def seconds(duration: float | None) -> str:
     if duration is None:
         return UNKNOWN

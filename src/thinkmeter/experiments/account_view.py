@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from thinkmeter.display import units
 from thinkmeter.display.blocks import Block, Callout, Tile
+from thinkmeter.display.units import plural
 from thinkmeter.experiments.account import Account, Problem
 
 STOPS = {
@@ -46,10 +47,6 @@ def warnings(account: Account, simulated: bool, model_labelled: bool) -> Iterato
         title = f"{plural(len(account.ungraded), 'answer')} could not be graded."
         next_step = "Mend the grader and run it again; the answers are stored."
         yield Callout("Grader", title, _causes(account.ungraded), next_step, "bad")
-
-
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def excerpt(text: str, length: int) -> str:

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from thinkmeter.display import units
 from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table
+from thinkmeter.display.units import plural
 from thinkmeter.errors import InputError
 from thinkmeter.experiments import stats
-from thinkmeter.experiments.account_view import SIMULATED, excerpt, plural
+from thinkmeter.experiments.account_view import SIMULATED, excerpt
 from thinkmeter.experiments.bands import score
 from thinkmeter.experiments.marking import Mark
 from thinkmeter.experiments.report import Tried

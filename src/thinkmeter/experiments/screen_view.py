@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from thinkmeter.display import page, units
 from thinkmeter.display.blocks import Block, Heading, Paragraph, Table, Tile, Tiles
+from thinkmeter.display.units import plural
 from thinkmeter.experiments import account_view
-from thinkmeter.experiments.account_view import plural
 from thinkmeter.experiments.grid import Cell
 from thinkmeter.experiments.plan import Plan
 from thinkmeter.experiments.screening import ScreenReport

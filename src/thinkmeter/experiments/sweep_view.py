@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from thinkmeter.display import charts, page, units
 from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table, Tile, Tiles
 from thinkmeter.display.charts import Axis, Point
+from thinkmeter.display.units import plural
 from thinkmeter.experiments import account_view
-from thinkmeter.experiments.account_view import excerpt, plural
+from thinkmeter.experiments.account_view import excerpt
 from thinkmeter.experiments.report import Band, Figures, Flip, Recommendation, SweepReport
 from thinkmeter.experiments.summary import at
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from thinkmeter import settings
-from thinkmeter.display.units import UNKNOWN, count, percent, printable, seconds, usd
+from thinkmeter.display.units import UNKNOWN, count, percent, plural, printable, seconds, usd
 from thinkmeter.launch.tally import Sums, Tally, dearest_first
 
 WIDTH = 80
@@ -43,7 +43,7 @@ def _models(tally: Tally) -> list[tuple[tuple[str, str, str | None], Sums]]:
 
 
 def _headline(total: Sums) -> str:
-    calls = _some(total.calls, "call")
+    calls = plural(total.calls, "call")
     if not total.cost_is_known:
         spent = f"{calls}, cost unknown."
     elif total.unpriced_calls:
@@ -97,11 +97,11 @@ def _findings(tally: Tally) -> Iterator[tuple[str, str]]:
     total = tally.total
     if total.wasted_calls:
         money = f"{usd(total.wasted_usd)} on " if total.wasted_usd else ""
-        yield "Wasted", f"{money}{_some(total.wasted_calls, 'call')}: {_listed(tally.wasted, '{n:,} {name}')}."
+        yield "Wasted", f"{money}{plural(total.wasted_calls, 'call')}: {_listed(tally.wasted, '{n:,} {name}')}."
     if tally.errors:
-        yield "Failed", f"{_some(tally.errors.total(), 'call')}: {_listed(tally.errors)}."
+        yield "Failed", f"{plural(tally.errors.total(), 'call')}: {_listed(tally.errors)}."
     if total.retries:
-        yield "Retried", f"The SDKs made {_some(total.retries, 'further attempt')}."
+        yield "Retried", f"The SDKs made {plural(total.retries, 'further attempt')}."
     if total.cached_tokens:
         yield "Cached", f"{percent(total.cached_tokens / total.input_tokens)} of the input came from a prompt cache."
 
@@ -109,9 +109,9 @@ def _findings(tally: Tally) -> Iterator[tuple[str, str]]:
 def _gaps(tally: Tally) -> Iterator[tuple[str, str]]:
     total = tally.total
     if calls := total.estimated_reasoning_calls:
-        yield "Estimated", f"~ The thinking share of {_some(calls, 'call')} whose vendor gave only a total."
+        yield "Estimated", f"~ The thinking share of {plural(calls, 'call')} whose vendor gave only a total."
     if calls := total.estimated_usage_calls:
-        yield "Estimated", f"~ All tokens of {_some(calls, 'call')} that ended with no count. The bill may be higher."
+        yield "Estimated", f"~ All tokens of {plural(calls, 'call')} that ended with no count. The bill may be higher."
     unpriced: Counter[str] = Counter()
     for (_, model, _), sums in tally.by_model.items():
         unpriced += Counter({model: sums.unpriced_calls})
@@ -123,7 +123,7 @@ def _gaps(tally: Tally) -> Iterator[tuple[str, str]]:
         cure = " Install thinkmeter in that Python's environment." if "No module named" in reason else ""
         yield "Unmetered", f"{python} could not start the meter: {reason.rstrip('.')}.{cure}"
     if tally.faults:
-        yield "Faults", f"The meter had {_some(tally.faults, 'internal error')}, so figures may be missing."
+        yield "Faults", f"The meter had {plural(tally.faults, 'internal error')}, so figures may be missing."
 
 
 def _next_steps(tally: Tally, log: str | None) -> Iterator[tuple[str, str]]:
@@ -167,10 +167,6 @@ def _share(sums: Sums) -> str:
 
 def _about(estimated_calls: int) -> str:
     return "~" if estimated_calls else ""
-
-
-def _some(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(counts: Counter[str], form: str = "{name} ({n:,})") -> str:
