@@ -227,4 +227,5 @@ def test_a_longer_stream_takes_no_more_memory(network):
         return size
 
     client = thinkmeter.wrap(CLIENTS["openai"]())
-    assert peak(500) + intake.BATCH_BYTES > peak(5000)
+    # A batch is held in a few forms at once, and the peak varies with where in one the answer starts.
+    assert peak(500) + 3 * intake.BATCH_BYTES > peak(10_000)

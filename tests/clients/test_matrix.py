@@ -148,10 +148,13 @@ def test_connection_lost_in_mid_stream(path, use_async, network, the_call):
 @both
 @every_stream
 def test_error_event_inside_a_200(path, use_async, network, the_call):
+    async def read():
+        with contextlib.suppress(Exception):  # some SDKs raise, and some hand the event on
+            await consume(path, connect(path, use_async))
+        return the_call()
+
     network.answers(up_to_the_answer(path, path.body.error))
-    with contextlib.suppress(Exception):  # some SDKs raise, and some hand the event on
-        run(path, connect(path, use_async))
-    assert the_call().ending == "error"
+    assert asyncio.run(read()).ending == "error"
     assert_lower_bound(the_call())
 
 

@@ -47,7 +47,7 @@ def read(data):
         tap.answer()
         intake, usage_filter = tap.open_intake(FRAMINGS[frame]), UsageChunkFilter()
         for start in range(0, len(body), size):
-            intake.feed(body[start : start + size])
+            intake.add(body[start : start + size])
             usage_filter.feed(body[start : start + size])
             intake.read()
         usage_filter.flush()

@@ -13,8 +13,8 @@ from thinkmeter.wire import batch, framing
 class BatchIntake(Intake):
     _is_batch: bool = False
 
-    def _read_block(self, block: bytes, time_of: Callable[[int], float | None]) -> None:
-        for line in filter(bytes.strip, self.framing.payloads(block)):
+    def _read_payloads(self, payloads: list[bytes], time_of: Callable[[int], float | None]) -> None:
+        for line in filter(bytes.strip, payloads):
             self._is_batch = self._is_batch or b'"custom_id"' in line
             if not self._is_batch:  # OpenAI serves every kind of file from the same endpoint
                 self.framing = framing.SKIP

@@ -38,6 +38,8 @@ def install(module: ModuleType) -> None:
     hook(module, "HttpResponse.__aiter__", _async_segments)
     hook(module, "errors.APIError.raise_for_response", _see_response, required=False)
     hook(module, "errors.APIError.raise_for_async_response", _see_response, required=False)
+    hook(module, "errors.APIError.raise_error", _error_event, required=False)
+    hook(module, "errors.APIError.raise_error_async", _error_event, required=False)
     if not _awaiting_interactions:
         _awaiting_interactions = True
         wrapt.register_post_import_hook(gemini_interactions.install, gemini_interactions.MODULE)
@@ -100,21 +102,19 @@ def _listen(tap: Tap | None, response: Any) -> Any:
 
 
 def _segments(wrapped: Callable[..., Any], response: Any, args: Args, kwargs: Kwargs) -> Any:
-    tap, chunks = vars(response).pop(TAP, None), wrapped(*args, **kwargs)
-    return relay(chunks, tap, _showing(tap)) if tap else chunks
+    tap, chunks = getattr(response, TAP, None), wrapped(*args, **kwargs)
+    return relay(chunks, tap, tap.open_intake()) if tap else chunks
 
 
 def _async_segments(wrapped: Callable[..., Any], response: Any, args: Args, kwargs: Kwargs) -> Any:
-    tap, chunks = vars(response).pop(TAP, None), wrapped(*args, **kwargs)
-    return async_relay(chunks, tap, _showing(tap)) if tap else chunks
+    tap, chunks = getattr(response, TAP, None), wrapped(*args, **kwargs)
+    return async_relay(chunks, tap, tap.open_intake()) if tap else chunks
 
 
-def _showing(tap: Tap) -> Callable[[Any], None]:
-    intake = tap.open_intake()
-
-    def show(chunk: Any) -> None:
-        intake.take(chunk)
-        if isinstance(chunk, dict) and "error" in chunk:  # the SDK raises next, and never comes back for more
-            tap.end(left=True)
-
-    return show
+def _error_event(wrapped: Callable[..., Any], _: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The SDK raises, and leaves its generators for the event loop to close later."""
+    response = argument(args, kwargs, 2, "response")
+    if tap := getattr(response, TAP, None):
+        delattr(response, TAP)  # the exception keeps the response
+        tap.end(left=True)
+    return wrapped(*args, **kwargs)

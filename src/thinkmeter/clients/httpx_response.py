@@ -1,6 +1,5 @@
 """Putting the tap on a response of httpx or httpx2."""
 
-import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
@@ -36,11 +35,11 @@ def _listen_to_body(tap: Tap, response: Any, streamed: bool) -> None:
     is_aws = "amazon.eventstream" in response.headers.get("content-type", "")
     intake = tap.open_intake(framing.AWS if is_aws else framing.SSE if streamed else framing.WHOLE)
     if response.is_closed:
-        intake.feed_all(response.content)
+        intake.read_all(response.content)
         tap.end()
     else:
-        show = _decompressing(intake, response) if "content-encoding" in response.headers else intake.feed
-        response.stream = TappedBody(response.stream, tap, show)
+        intake.decompress = _decompressor(response) if "content-encoding" in response.headers else None
+        response.stream = TappedBody(response.stream, tap, intake)
         tap.watch(response)
 
 
@@ -49,16 +48,16 @@ class TappedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
     stream_observer = None  # anthropic asks for it at every event, and a miss on a proxy is slow
 
-    def __init__(self, stream: Any, tap: Tap, show: Callable[[bytes], None]) -> None:
+    def __init__(self, stream: Any, tap: Tap, intake: Intake) -> None:
         super().__init__(stream)
         self._self_tap = tap
-        self._self_show = show
+        self._self_intake = intake
 
     def __iter__(self) -> Iterator[bytes]:
-        return relay(iter(self.__wrapped__), self._self_tap, self._self_show)
+        return relay(iter(self.__wrapped__), self._self_tap, self._self_intake)
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return async_relay(aiter(self.__wrapped__), self._self_tap, self._self_show)
+        return async_relay(aiter(self.__wrapped__), self._self_tap, self._self_intake)
 
     def close(self) -> None:
         self._self_tap.end(left=True)
@@ -69,15 +68,16 @@ class TappedBody(wrapt.ObjectProxy):  # type: ignore[type-arg]
         await self.__wrapped__.aclose()
 
 
-def _decompressing(intake: Intake, response: Any) -> Callable[[bytes], None]:
+def _decompressor(response: Any) -> Callable[[bytes], bytes]:
     """The byte stream is still compressed, so the tap needs a decoder of its own, of the library's making."""
     blank = type(response)(200, headers=response.headers, stream=response.stream)
     decode = blank._get_content_decoder().decode
 
-    def show(chunk: bytes) -> None:
-        with contextlib.suppress(Exception):  # the caller's own decoder is about to raise the same
+    def decompress(chunk: bytes) -> bytes:
+        try:
             decoded = decode(chunk)
-            for piece in [decoded] if isinstance(decoded, bytes) else decoded:  # httpx2 gives pieces
-                intake.feed(piece)
+            return decoded if isinstance(decoded, bytes) else b"".join(decoded)  # httpx2 gives pieces
+        except Exception:  # the caller's own decoder raises the same
+            return b""
 
-    return show
+    return decompress

@@ -1,6 +1,7 @@
-"""The ollama SDK. Its `_request` builds each result as `cls(**parsed)`, so the tap stands in for `cls`."""
+"""The ollama SDK. Its `_request` builds each result as `cls(**parsed)`, so a stand-in for `cls` sees every field."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, closing, suppress
 from types import ModuleType
 from typing import Any
 
@@ -29,8 +30,10 @@ def install(module: ModuleType) -> None:
 def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
     def stream() -> Iterator[Any]:  # nothing is sent until it is iterated
         tap = _start(client, args, kwargs)
-        parts = wrapped(*_tapped(tap, args), **kwargs)
-        yield from relay(parts, tap, _already_read) if tap else parts
+        parts = wrapped(dict, *args[1:], **kwargs)
+        with closing(relay(parts, tap, tap.open_intake()) if tap else parts) as parts:
+            for part in parts:
+                yield _build(tap, args[0], part)
 
     if mark_of(client) is None:
         return wrapped(*args, **kwargs)
@@ -43,16 +46,12 @@ def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwarg
 async def _async_request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
     async def stream() -> AsyncIterator[Any]:
         tap = _start(client, args, kwargs)
-        parts = await wrapped(*_tapped(tap, args), **kwargs)
-        parts = async_relay(parts, tap, _already_read) if tap else parts
-        try:
-            yield await first_of(parts)
+        parts = await wrapped(dict, *args[1:], **kwargs)
+        async with aclosing(async_relay(parts, tap, tap.open_intake()) if tap else parts) as parts:
+            with suppress(StopAsyncIteration):
+                yield _build(tap, args[0], await first_of(parts))
             async for part in parts:
-                yield part
-        except StopAsyncIteration:
-            return
-        finally:
-            await parts.aclose()
+                yield _build(tap, args[0], part)
 
     if mark_of(client) is None:
         return await wrapped(*args, **kwargs)
@@ -76,21 +75,27 @@ def _start(client: Any, args: Args, kwargs: Kwargs) -> Tap | None:
     return tap
 
 
+def _build(tap: Tap | None, cls: Callable[..., Any], part: dict[str, Any]) -> Any:
+    if tap is None:
+        return cls(**part)
+    if not tap.answered:
+        tap.answer()
+    try:
+        return cls(**part)
+    except Exception as error:
+        tap.end(error)
+        raise
+
+
 def _tapped(tap: Tap | None, args: Args) -> Args:
     if tap is None:
         return args
-    intake = tap.open_intake()
 
     def build(**parsed: Any) -> Any:
         tap.answer()
-        intake.take(parsed)
-        if not tap.flight.request.stream:
-            tap.end()
+        tap.open_intake().add(parsed)
+        tap.end()
         return args[0](**parsed)
 
     build.__module__, build.__qualname__ = args[0].__module__, args[0].__qualname__  # Python's own errors name it
     return (build, *args[1:])
-
-
-def _already_read(part: object) -> None:
-    return

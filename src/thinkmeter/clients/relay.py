@@ -1,18 +1,28 @@
-"""Generators that pass a stream's items on unchanged, show each to the tap, and end the call with the stream."""
+"""Generators that pass a stream's items on unchanged, give each to the intake, and end the call with the stream."""
 
 import sys
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Generator, Iterator
 from typing import TypeVar
 
+from thinkmeter import clock
+from thinkmeter.clients.intake import BATCH_BYTES, Intake
 from thinkmeter.clients.tap import Tap
 
 T = TypeVar("T")
+PARSED_SIZE = 128  # what an event that the SDK has parsed counts for
 
 
-def relay(items: Iterator[T], tap: Tap, show: Callable[[T], object]) -> Generator[T, None, None]:
+def relay(items: Iterator[T], tap: Tap, intake: Intake) -> Generator[T, None, None]:
+    # This runs between the SDK's work on one chunk and the next, so it only puts the item aside.
+    pieces, times, room = intake.pieces, intake.times, BATCH_BYTES
     try:
         for item in items:
-            show(item)
+            pieces.append(item)
+            times.append(clock.monotonic())
+            room -= len(item) + 1 if isinstance(item, bytes) else PARSED_SIZE
+            if room <= 0:
+                intake.read()
+                room = BATCH_BYTES
             yield item
     except BaseException as error:
         _stop(tap, error)
@@ -24,14 +34,19 @@ def relay(items: Iterator[T], tap: Tap, show: Callable[[T], object]) -> Generato
             items.close()
 
 
-async def async_relay(items: AsyncIterator[T], tap: Tap, show: Callable[[T], object]) -> AsyncGenerator[T, None]:
+async def async_relay(items: AsyncIterator[T], tap: Tap, intake: Intake) -> AsyncGenerator[T, None]:
+    pieces, times, room = intake.pieces, intake.times, BATCH_BYTES
     try:
-        following = first_of(items)
+        item = await first_of(items)
         while True:
-            item = await following
-            show(item)
+            pieces.append(item)
+            times.append(clock.monotonic())
+            room -= len(item) + 1 if isinstance(item, bytes) else PARSED_SIZE
+            if room <= 0:
+                intake.read()
+                room = BATCH_BYTES
             yield item
-            following = anext(items)
+            item = await items.__anext__()
     except StopAsyncIteration:
         tap.end()
     except BaseException as error:
@@ -42,13 +57,6 @@ async def async_relay(items: AsyncIterator[T], tap: Tap, show: Callable[[T], obj
             await items.aclose()
 
 
-def _stop(tap: Tap, error: BaseException) -> None:
-    if isinstance(error, GeneratorExit):
-        tap.abandon()
-    else:
-        tap.end(error)
-
-
 def first_of(items: AsyncIterator[T]) -> Awaitable[T]:
     """Start `items` unknown to the event loop, which at shutdown would close it while its reader is closing it."""
     hooks = sys.get_asyncgen_hooks()
@@ -57,3 +65,10 @@ def first_of(items: AsyncIterator[T]) -> Awaitable[T]:
         return anext(items)
     finally:
         sys.set_asyncgen_hooks(*hooks)
+
+
+def _stop(tap: Tap, error: BaseException) -> None:
+    if isinstance(error, GeneratorExit):
+        tap.abandon()
+    else:
+        tap.end(error)

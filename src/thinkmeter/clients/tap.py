@@ -78,7 +78,7 @@ class Tap(Struct, eq=False):
             faults.report("tap")
         self.end()
 
-    def open_intake(self, events: framing.Framing = framing.SKIP) -> Intake:
+    def open_intake(self, events: framing.Framing | None = None) -> Intake:
         """Where to put a response that comes piece by piece."""
         if self.route.kind == "batch":
             self._intake = BatchIntake(self.flight, self.reader, framing.LINES)

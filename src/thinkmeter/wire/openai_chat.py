@@ -101,9 +101,10 @@ class ChatReader(Reader[Completion]):
 
     def read(self, event: Completion) -> None:
         # Azure's first chunk has an empty id and model.
-        self.model = event.model or self.model
-        self.response_id = event.id or self.response_id
-        self.service_tier = event.service_tier or self.service_tier
+        if event.model != self.model or event.id != self.response_id or event.service_tier != self.service_tier:
+            self.model = event.model or self.model
+            self.response_id = event.id or self.response_id
+            self.service_tier = event.service_tier or self.service_tier
         for choice in event.choices or ():
             if message := choice.delta or choice.message:
                 self._read_message(message, choice.index)

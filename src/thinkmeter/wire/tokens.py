@@ -6,9 +6,9 @@ changes nothing.
 
 import re
 import string
+import zlib
 
 PER_TOKEN = 100
-MAX_WEIGHED_BYTES = 1 << 16  # a longer request is sampled
 
 
 def _byte_weight(byte: int) -> int:
@@ -25,11 +25,18 @@ def _byte_weight(byte: int) -> int:
 
 
 _WEIGHTS = bytes(map(_byte_weight, range(256)))
+_RUN = 65_520 // max(_WEIGHTS)
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_=-]{256}")
 
 
 def weigh(text: str) -> int:
-    return sum(text.encode(errors="replace").translate(_WEIGHTS))
+    return _weigh_bytes(text.encode(errors="replace")) if text else 0
+
+
+def _weigh_bytes(text: bytes) -> int:
+    """The low half of Adler-32 is the sum of the bytes, if that fits in it, and much quicker than `sum`."""
+    weights = text.translate(_WEIGHTS)
+    return sum(zlib.adler32(weights[at : at + _RUN], 0) & 0xFFFF for at in range(0, len(weights), _RUN))
 
 
 def is_mostly_encoded(body: bytes) -> bool:
@@ -42,5 +49,4 @@ def tokens_in_request(body: bytes) -> int:
     """The text in a JSON request. Its syntax stands in for the chat template; encoded media is left out."""
     strings = body.split(b'"')
     text = b"".join(s for s in strings if len(s) < 256 or not _BASE64.match(s, len(s) - 256)).replace(b"\\", b"")
-    step = len(text) // MAX_WEIGHED_BYTES + 1
-    return sum(text[::step].translate(_WEIGHTS)) * step // PER_TOKEN
+    return _weigh_bytes(text) // PER_TOKEN
