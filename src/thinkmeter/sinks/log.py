@@ -1,7 +1,7 @@
 """The call log: JSON Lines, one whole line per write. See docs/call-log.md."""
 
 import os
-import stat
+import time
 from pathlib import Path
 
 import msgspec
@@ -10,6 +10,7 @@ from thinkmeter.call import Call, Outcome
 
 VERSION = 1
 STDOUT = 1
+WRITE_UNDER_WAY_S = 0.1
 
 _CALL = b'{"v":%d,"type":"call",%%b\n' % VERSION
 _OUTCOME = b'{"v":%d,"type":"outcome",%%b\n' % VERSION
@@ -24,10 +25,10 @@ class CallLog:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._torn = False
         self._path = None if os.fspath(path) == "-" else str(Path(path).expanduser().absolute())
-        self._fd = os.dup(STDOUT) if self._path is None else self._open(self._path)
+        self._fd = os.dup(STDOUT) if self._path is None else _open(self._path)
         self._inode = os.fstat(self._fd).st_ino
+        self._torn = self._path is not None and _ends_in_mid_line(Path(self._path))
 
     def write(self, record: Call | Outcome) -> None:
         line = (_CALL if type(record) is Call else _OUTCOME) % _encode(record)[1:]
@@ -53,26 +54,30 @@ class CallLog:
         except OSError:
             pass
         try:
-            fresh = self._open(path)
+            fresh = _open(path)
         except OSError:
             if os.fstat(self._fd).st_nlink:  # the old file still has a name, so the line is safe there
                 return
             raise
         os.dup2(fresh, self._fd, inheritable=False)  # atomic, so other threads never hold a closed descriptor
         os.close(fresh)
-        self._inode = os.fstat(self._fd).st_ino
-
-    def _open(self, path: str) -> int:
-        fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        status = os.fstat(fd)
-        self._torn = stat.S_ISREG(status.st_mode) and status.st_size > 0 and _ends_in_mid_line(path)
-        return fd
+        self._inode, self._torn = os.fstat(self._fd).st_ino, False
 
 
-def _ends_in_mid_line(path: str) -> bool:
+def _open(path: str) -> int:
+    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+
+
+def _ends_in_mid_line(path: Path) -> bool:
+    """Whether a crash or a full disk left half a line."""
+    if not path.is_file():
+        return False
     try:
-        with Path(path).open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             file.seek(-1, os.SEEK_END)
-            return file.read(1) != b"\n"
-    except OSError:  # a log may be writable and not readable
+            if file.read(1) == b"\n":
+                return False
+            time.sleep(WRITE_UNDER_WAY_S)  # another process's line can be seen before all of it is written
+            return not file.read(1)
+    except OSError:  # it is empty, or writable and not readable
         return False
