@@ -19,7 +19,10 @@ from thinkmeter.demo.vendor import Reply, Vendor
 RUN = [sys.executable, "-m", "thinkmeter", "run"]
 # The Ollama SDK is the quickest to import.
 ASK = "import ollama; ollama.chat('tiny', [{'role': 'user', 'content': 'CANARY'}])\n"
-WAIT = "import sys; print('ready', flush=True); sys.stdin.read()\n"
+# In short waits: Python does not run a handler whose signal came just before a blocking read until that read returns.
+WAIT = """import select, sys; print('ready', flush=True)
+while not select.select([sys.stdin], [], [], 0.05)[0]: pass
+"""
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 
