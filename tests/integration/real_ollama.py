@@ -23,6 +23,7 @@ TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 {{ if .Think }}<think>{{ end }}"""
 PARAMETER stop <|im_end|>
 PARAMETER num_thread 1
+PARAMETER seed 7
 '''
 
 

@@ -130,5 +130,7 @@ def test_a_real_model_cut_off_in_mid_thought(client, calls, stream):
     options = {"max_tokens": 8, "reasoning_effort": "high", "stream": stream}
     list(client.chat.completions.create(model="local", messages=MESSAGES, **options))
     [call] = calls
-    assert (call.output_tokens, call.reasoning_tokens, call.usage_source) == (8, 8, "reported")
+    assert (call.output_tokens, call.usage_source) == (8, "reported")
+    # Where the gateway gives a thinking count, it has counted the text with a tokenizer of its own.
+    assert 4 <= call.reasoning_tokens <= 8 if call.reasoning_source == "reported" else call.reasoning_tokens == 8
     assert (call.truncated, call.empty_answer, call.cost_usd) == (True, True, None)
