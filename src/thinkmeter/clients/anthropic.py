@@ -9,7 +9,7 @@ from opentelemetry.trace import NonRecordingSpan
 
 from thinkmeter.clients import stainless
 from thinkmeter.clients.hooks import Args, Kwargs, argument, hook
-from thinkmeter.clients.tap import awaiting, sending
+from thinkmeter.clients.tap import awaiting, unanswered
 
 MODULE = "anthropic._base_client"
 holder = stainless.holder
@@ -47,8 +47,8 @@ def _listen(client: Any, result: Any, kwargs: Kwargs) -> Any:
 
 def _start_sdk_span(wrapped: Callable[..., Any], _: None, args: Args, kwargs: Kwargs) -> Any:
     """The SDK's own span would count the usage twice. It gets one that records nothing and propagates as the call's."""
-    tap = sending.get()
-    span = tap and not tap.answered and tap.flight.span
+    tap = unanswered()
+    span = tap and tap.flight.span
     if span and span.get_span_context().is_valid:
         return NonRecordingSpan(span.get_span_context())
     return wrapped(*args, **kwargs)

@@ -13,7 +13,7 @@ from thinkmeter.clients.hooks import Args, Kwargs, argument, hook, is_defined_in
 from thinkmeter.clients.providers import site_at
 from thinkmeter.clients.relay import async_relay, relay
 from thinkmeter.clients.start import start_tap
-from thinkmeter.clients.tap import Tap, Untapped, awaiting, sending
+from thinkmeter.clients.tap import Tap, Untapped, awaiting, unanswered
 from thinkmeter.wire.request import section
 
 MODULE = "google.genai._api_client"
@@ -78,7 +78,7 @@ def _attempt(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwarg
 
 def _see_response(wrapped: Callable[..., Any], _: Any, args: Args, kwargs: Kwargs) -> Any:
     """The one place that shows the HTTP library's response, and with it the size of the request."""
-    if (tap := sending.get()) and not tap.answered:
+    if tap := unanswered():
         with contextlib.suppress(Exception):
             response = argument(args, kwargs, 0, "response")
             sent = getattr(response, "request_info", None) or response.request  # aiohttp's, or the others'

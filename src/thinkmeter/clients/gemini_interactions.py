@@ -11,7 +11,7 @@ from thinkmeter.clients import httpx_response
 from thinkmeter.clients.hooks import Args, Kwargs, argument, hook, mark_of
 from thinkmeter.clients.providers import site_at
 from thinkmeter.clients.start import start_tap
-from thinkmeter.clients.tap import Tap, Untapped, sending
+from thinkmeter.clients.tap import Tap, Untapped, unanswered
 from thinkmeter.wire.request import section
 
 MODULE = "google.genai._gaos.basesdk"
@@ -56,7 +56,7 @@ def _start(resource: Any, request: Any) -> Tap | None:
 
 
 def _attempt(wrapped: Callable[..., Any], _: None, args: Args, kwargs: Kwargs) -> Any:
-    if (tap := sending.get()) and not tap.answered:
+    if tap := unanswered():
         tap.attempt(tap.flight.sent)
     return wrapped(*args, **kwargs)
 

@@ -17,7 +17,7 @@ from thinkmeter.wire.reader import Reader
 from thinkmeter.wire.request import Params
 from thinkmeter.wire.routes import Route
 
-sending: ContextVar["Tap | None"] = ContextVar("thinkmeter.sending", default=None)
+_sending: ContextVar["Tap | None"] = ContextVar("thinkmeter.sending", default=None)
 
 
 class Untapped(Struct, eq=False, kw_only=True):
@@ -26,7 +26,7 @@ class Untapped(Struct, eq=False, kw_only=True):
     _token: "Token[Tap | None] | None" = None
 
     def __enter__(self) -> None:
-        self._token = sending.set(None)
+        self._token = _sending.set(None)
 
     def __exit__(self, *_: object) -> None:
         _stop_sending(self._token)
@@ -45,7 +45,7 @@ class Tap(Struct, eq=False):
     _token: "Token[Tap | None] | None" = None
 
     def __enter__(self) -> Self:
-        self._token = sending.set(self)
+        self._token = _sending.set(self)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
@@ -132,16 +132,22 @@ class Tap(Struct, eq=False):
             faults.report("tap")
 
 
+def unanswered() -> Tap | None:
+    """The tap of the request that is being sent, if it is metered and has no answer yet."""
+    tap = _sending.get()
+    return tap if tap is not None and not tap.answered else None
+
+
 def awaiting(client: object) -> Tap | None:
-    """The tap of the request that this client is sending, if it is metered and has no answer yet."""
-    tap = sending.get()
-    return tap if tap is not None and tap.client is client and not tap.answered else None
+    """The same, if it is this client's."""
+    tap = unanswered()
+    return tap if tap is not None and tap.client is client else None
 
 
 def _stop_sending(token: "Token[Tap | None] | None") -> None:
     try:
         if token:
-            sending.reset(token)
+            _sending.reset(token)
     except ValueError:  # a coroutine that was dropped in mid-request is closed from another context
         pass
 
