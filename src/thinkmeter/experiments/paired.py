@@ -75,10 +75,6 @@ class Comparison(Struct, frozen=True):
     notes: list[str]
 
 
-def is_sweep(path: str | os.PathLike[str]) -> bool:
-    return Path(path).name == SAVED or any((Path(path) / name).is_file() for name in (SAVED, RESULTS))
-
-
 def compare(before: str | os.PathLike[str], after: str | os.PathLike[str]) -> Comparison:
     old, new = _read(Path(before)), _read(Path(after))
     band_of = {case.id: case.band for case in new.cases}
