@@ -1,7 +1,6 @@
 """The anthropic SDK, with its clients for Bedrock, Vertex AI and the other clouds."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -9,7 +8,7 @@ from opentelemetry.trace import NonRecordingSpan
 
 from thinkmeter.clients import stainless
 from thinkmeter.clients.hooks import Args, Kwargs, argument, hook
-from thinkmeter.clients.tap import awaiting, unanswered
+from thinkmeter.clients.tap import Tap, awaiting, unanswered
 
 MODULE = "anthropic._base_client"
 holder = stainless.holder
@@ -17,26 +16,35 @@ holder = stainless.holder
 
 def install(module: ModuleType) -> None:
     stainless.install(module, stainless.request, stainless.async_request)
-    hook(module, "SyncAPIClient._attempt_request", _attempt, required=False)
-    hook(module, "AsyncAPIClient._attempt_request", _async_attempt, required=False)
+    if hasattr(
+        getattr(module, "SyncAPIClient", None), "_attempt_request"
+    ):  # it sees each answer before middleware does
+        hook(module, "SyncAPIClient._attempt_request", _attempt)
+        hook(module, "AsyncAPIClient._attempt_request", _async_attempt)
+    else:
+        stainless.hook_answers(module)
     hook(module, "start_api_call_span", _start_sdk_span, required=False)
 
 
 def _attempt(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    with _own_tap(client, args, kwargs):
+    if (tap := _own_tap(client, args, kwargs)) is None:
+        return _listen(client, wrapped(*args, **kwargs), kwargs)
+    with tap:
         return _listen(client, wrapped(*args, **kwargs), kwargs)
 
 
 async def _async_attempt(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    with _own_tap(client, args, kwargs):
+    if (tap := _own_tap(client, args, kwargs)) is None:
+        return _listen(client, await wrapped(*args, **kwargs), kwargs)
+    with tap:
         return _listen(client, await wrapped(*args, **kwargs), kwargs)
 
 
-def _own_tap(client: Any, args: Args, kwargs: Kwargs) -> AbstractContextManager[object]:
+def _own_tap(client: Any, args: Args, kwargs: Kwargs) -> Tap | None:
     """Middleware that falls back or resumes sends further billed requests, even while a stream is being read."""
     if not getattr(client, "_middleware", None) or awaiting(client):
-        return nullcontext()
-    return stainless.start(client, argument(args, kwargs, 0, "options")) or nullcontext()
+        return None
+    return stainless.start(client, argument(args, kwargs, 0, "options"))
 
 
 def _listen(client: Any, result: Any, kwargs: Kwargs) -> Any:

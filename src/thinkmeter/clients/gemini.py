@@ -77,12 +77,15 @@ def _attempt(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwarg
 
 
 def _see_response(wrapped: Callable[..., Any], _: Any, args: Args, kwargs: Kwargs) -> Any:
-    """The one place that shows the HTTP library's response, and with it the size of the request."""
+    """The one place that shows the HTTP library's response, and with it what was sent."""
     if tap := unanswered():
-        with contextlib.suppress(Exception):
-            response = argument(args, kwargs, 0, "response")
-            sent = getattr(response, "request_info", None) or response.request  # aiohttp's, or the others'
-            tap.flight.request_bytes = int(sent.headers["content-length"])
+        response = argument(args, kwargs, 0, "response")
+        if body := getattr(getattr(response, "_request", None), "_content", None):  # httpx keeps the bytes
+            tap.flight.sent = body
+        else:
+            with contextlib.suppress(Exception):
+                request = getattr(response, "request_info", None) or response.request  # aiohttp's, or requests'
+                tap.flight.request_bytes = int(request.headers["content-length"])
     return wrapped(*args, **kwargs)
 
 
@@ -107,8 +110,10 @@ def _segments(wrapped: Callable[..., Any], response: Any, args: Args, kwargs: Kw
 
 
 def _async_segments(wrapped: Callable[..., Any], response: Any, args: Args, kwargs: Kwargs) -> Any:
-    tap, chunks = getattr(response, TAP, None), wrapped(*args, **kwargs)
-    return async_relay(chunks, tap, tap.open_intake()) if tap else chunks
+    """The response is its own iterator, and keeps its generator: a relay put in there would outlive its reader."""
+    tap, iterator = getattr(response, TAP, None), wrapped(*args, **kwargs)
+    chunks = getattr(response, "segment_iterator", None)
+    return async_relay(chunks, tap, tap.open_intake()) if tap and chunks else iterator
 
 
 def _error_event(wrapped: Callable[..., Any], _: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -1,6 +1,6 @@
 """Taking in a stream. Events are timed as they arrive, and read a batch at a time, which takes less CPU."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
@@ -13,7 +13,7 @@ from thinkmeter.wire import framing
 from thinkmeter.wire.framing import Framing
 from thinkmeter.wire.reader import Reader
 
-BATCH_BYTES = 1 << 14
+BATCH_BYTES = 1 << 15
 
 
 class Intake(Struct, eq=False):
@@ -72,21 +72,16 @@ class Intake(Struct, eq=False):
         self._scanned = len(buffer)
 
         def time_of(index: int) -> float | None:
-            """When the first piece came after which the block had more than that many whole events."""
-            sizes = list(accumulate(map(len, pieces), initial=old))[1:]
-            last = 2 * index + 1  # most pieces are whole events, and the answer is most often among the first
-            last = last if last < len(sizes) - 1 and count(sizes[last]) > index else len(sizes) - 1
-            return times[bisect_right(sizes, index, hi=last, key=count)] if times else self._last_time
-
-        def count(size: int) -> int:
-            return len(events.payloads(block[: events.end(block[:size], old)]))
+            """When the piece came that completed the event."""
+            sizes = list(accumulate(map(len, pieces)))
+            return times[bisect_left(sizes, events.end_of(block, index) - old)] if times else self._last_time
 
         if block:
             self._read_payloads(events.payloads(block), time_of)
 
     def _read_payloads(self, payloads: list[bytes], time_of: Callable[[int], float | None]) -> None:
         if payloads and payloads[-1].startswith(framing.DONE):
-            self.reader.saw_last_event = True
+            self.reader.note_last_event()
             payloads.pop()
         self._read_events(self.reader.decoder.decode_all(payloads), time_of)
 

@@ -9,7 +9,7 @@ from thinkmeter.clients.intake import BATCH_BYTES, Intake
 from thinkmeter.clients.tap import Tap
 
 T = TypeVar("T")
-PARSED_SIZE = 128  # what an event that the SDK has parsed counts for
+PARSED_SIZE = 256  # what an event that the SDK has parsed counts for
 
 
 def relay(items: Iterator[T], tap: Tap, intake: Intake) -> Generator[T, None, None]:
@@ -38,7 +38,9 @@ async def async_relay(items: AsyncIterator[T], tap: Tap, intake: Intake) -> Asyn
     pieces, times, room = intake.pieces, intake.times, BATCH_BYTES
     try:
         item = await first_of(items)
-        while True:
+        intake.add(item)
+        yield item
+        async for item in items:
             pieces.append(item)
             times.append(clock.monotonic())
             room -= len(item) + 1 if isinstance(item, bytes) else PARSED_SIZE
@@ -46,8 +48,8 @@ async def async_relay(items: AsyncIterator[T], tap: Tap, intake: Intake) -> Asyn
                 intake.read()
                 room = BATCH_BYTES
             yield item
-            item = await items.__anext__()
-    except StopAsyncIteration:
+        tap.end()
+    except StopAsyncIteration:  # it had no items
         tap.end()
     except BaseException as error:
         _stop(tap, error)

@@ -24,6 +24,9 @@ def install(module: ModuleType, request: Hook, async_request: Hook) -> None:
     hook(module, "SyncAPIClient.request", request)
     hook(module, "AsyncAPIClient.request", async_request)
     hook(module, "BaseClient._build_request", _build_request)
+
+
+def hook_answers(module: ModuleType) -> None:
     hook(module, "SyncAPIClient._process_response", _process_response)
     hook(module, "AsyncAPIClient._process_response", _process_response)
 

@@ -105,7 +105,7 @@ class Prices:
             self._data = data
             self._remembered.cache_clear()
         # Rates change only on the minute and at known sizes, so calls in between share one look-up.
-        size = self._sizes[max(bisect_left(self._sizes, usage.input_tokens) - 1, 0)] + 1
+        size = self._sizes[bisect_left(self._sizes, usage.input_tokens, 1) - 1] + 1
         minute = int(at.timestamp()) // 60
         return self._remembered(
             provider,

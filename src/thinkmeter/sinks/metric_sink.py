@@ -3,13 +3,14 @@
 import os
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from thinkmeter.call import Call, Outcome
 from thinkmeter.errors import InputError
 from thinkmeter.sinks import metrics
-from thinkmeter.sinks.metrics import CALL_LABELS, METRICS, OVERFLOW, Labels, Metric, Observations
+from thinkmeter.sinks.metrics import CALL_LABELS, METRICS, OVERFLOW, Labels, Metric, Series
 
 MAX_LABEL_LENGTH = 200
 TAKEN_LABELS = {*CALL_LABELS, *(metric.label for metric in METRICS if metric.label), "job", "instance", "le"}
@@ -19,8 +20,29 @@ LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
-Row = Callable[[Observations, Observations, Call | None], None]
-"""Records counts and samples under one label set; the call, if it is one, gives exemplars."""
+
+class Row(Protocol):
+    """The counters and histograms of one label set."""
+
+    def add_call(self, call: Call) -> None: ...
+
+    def add_one(self, series: Series) -> None: ...
+
+
+class WrittenRow(NamedTuple):
+    """A row whose totals a library keeps."""
+
+    write: Callable[[Series, float], None]
+
+    def add_call(self, call: Call) -> None:
+        counters: metrics.Counters = defaultdict(int)
+        metrics.count_call(call, counters)
+        for series, value in (*counters.items(), *metrics.samples(call)):
+            if value is not None:
+                self.write(series, value)
+
+    def add_one(self, series: Series) -> None:
+        self.write(series, 1)
 
 
 class Store(Protocol):
@@ -65,11 +87,12 @@ class MetricSink:
             values += ((call.step if name == "step" else call.tags.get(name)) or "",)
         with LOCK:
             row = self._call_rows.get(values) or self._row(self._call_labels, values)
-            row(metrics.counts(call), metrics.samples(call), call)
+            row.add_call(call)
 
     def outcome(self, outcome: Outcome) -> None:
         with LOCK:
-            self._row(metrics.OUTCOMES.labels, (outcome.task or "",))(metrics.verdicts(outcome), [], None)
+            for series in metrics.verdicts(outcome):
+                self._row(metrics.OUTCOMES.labels, (outcome.task or "",)).add_one(series)
 
     def task(self, name: str) -> None:
         self._count(metrics.TASKS, name)
@@ -82,7 +105,7 @@ class MetricSink:
 
     def _count(self, metric: Metric, *values: str) -> None:
         with LOCK:
-            self._row(metric.labels, values)([(metric.series, 1)], [], None)
+            self._row(metric.labels, values).add_one(metric.series)
 
     def _row(self, names: tuple[str, ...], values: tuple[str, ...]) -> Row:
         rows = self._rows.setdefault(names, {})

@@ -3,6 +3,8 @@
 The sinks, the dashboards, the alert rules and docs/metrics.md all come from here.
 """
 
+from collections import defaultdict
+
 from thinkmeter.call import Call, Outcome
 
 DEFAULT_MAX_LABEL_SETS = 250
@@ -119,75 +121,71 @@ INTERNAL_ERRORS = Metric("internal_errors_total", "Faults in the meter, a sink o
 START_TIME = "thinkmeter_start_time_seconds"
 START_TIME_SUMMARY = "When these counters started from zero, in seconds since 1970."
 
-Observations = list[tuple[Series, float]]
+Counters = defaultdict[Series, float]
+Samples = tuple[tuple[Series, float | None], ...]
 
 _UNCACHED, _CACHED, _CACHE_WRITE, _REASONING, _VISIBLE = TOKENS.by.values()
 
 
-def counts(call: Call) -> Observations:
-    """What the call adds to each counter. Zeros and unknowns are left out."""
-    found: Observations = [(CALLS.by[call.ending], 1)]
+def count_call(call: Call, counters: Counters) -> None:
+    """Add the call to each counter that it bears on. Zeros and unknowns are left out."""
+    ending = call.ending
+    counters[CALLS.by[ending]] += 1
     if call.uncached_tokens:
-        found.append((_UNCACHED, call.uncached_tokens))
+        counters[_UNCACHED] += call.uncached_tokens
     if call.cached_tokens:
-        found.append((_CACHED, call.cached_tokens))
+        counters[_CACHED] += call.cached_tokens
     if call.cache_write_tokens:
-        found.append((_CACHE_WRITE, call.cache_write_tokens))
+        counters[_CACHE_WRITE] += call.cache_write_tokens
     if call.visible_tokens:
-        found.append((_VISIBLE, call.visible_tokens))
+        counters[_VISIBLE] += call.visible_tokens
     if call.reasoning_tokens:
-        found.append((_REASONING, call.reasoning_tokens))
+        counters[_REASONING] += call.reasoning_tokens
         if call.reasoning_source == "estimated":
-            found.append((ESTIMATED_REASONING.series, call.reasoning_tokens))
+            counters[ESTIMATED_REASONING.series] += call.reasoning_tokens
 
     if (cost := call.cost_usd) is not None:
-        found.append((COST.series, cost))  # a known cost of zero is kept: free is not unpriced
+        counters[COST.series] += cost  # a known cost of zero is kept: free is not unpriced
         if call.reasoning_cost_usd:
-            found.append((REASONING_COST.series, call.reasoning_cost_usd))
+            counters[REASONING_COST.series] += call.reasoning_cost_usd
         if call.usage_source == "estimated":
-            found.append((ESTIMATED_COST.series, cost))
-        if call.wasted:
+            counters[ESTIMATED_COST.series] += cost
+        if ending != "ok" and call.wasted:
             reason = "interrupted" if call.interrupted else "truncated" if call.truncated else "empty"
-            found.append((WASTED_COST.by[reason], cost))
+            counters[WASTED_COST.by[reason]] += cost
         if call.cost_parts is not None and (saving := call.cost_parts.cache_saving):
-            found.append((CACHE_EFFECT.by["saved" if saving > 0 else "lost"], abs(saving)))
+            counters[CACHE_EFFECT.by["saved" if saving > 0 else "lost"]] += abs(saving)
     elif call.unpriced:
-        found.append((UNPRICED.series, 1))
+        counters[UNPRICED.series] += 1
 
     if call.error is not None:
-        found.append((ERRORS.by[_cause(call.error)], 1))
+        counters[ERRORS.by[_cause(call.error)]] += 1
     if call.attempts > 1:
-        found.append((RETRIES.series, call.attempts - 1))
+        counters[RETRIES.series] += call.attempts - 1
     if call.tool_calls:
-        found.append((TOOL_CALLS.series, call.tool_calls))
+        counters[TOOL_CALLS.series] += call.tool_calls
     if call.malformed_tool_calls:
-        found.append((MALFORMED_TOOL_CALLS.series, call.malformed_tool_calls))
+        counters[MALFORMED_TOOL_CALLS.series] += call.malformed_tool_calls
     if call.budget_reached:
-        found.append((BUDGET_REACHED.series, 1))
-    return found
+        counters[BUDGET_REACHED.series] += 1
 
 
-def samples(call: Call) -> Observations:
-    """What the call adds to each histogram."""
-    found: Observations = []
-    if call.thinking_share is not None:
-        found.append((THINKING_SHARE.series, call.thinking_share))
-    if call.cost_usd is not None:
-        found.append((CALL_COST.series, call.cost_usd))
-    if call.ttft_s is not None:
-        found.append((TTFT.series, call.ttft_s))
-    if call.time_to_visible_s is not None:
-        found.append((TIME_TO_VISIBLE.series, call.time_to_visible_s))
-    if call.duration_s is not None:
-        found.append((DURATION.series, call.duration_s))
-    return found
+def samples(call: Call) -> Samples:
+    """The call's value for each histogram, or `None`."""
+    return (
+        (THINKING_SHARE.series, call.thinking_share),
+        (CALL_COST.series, call.cost_usd),
+        (TTFT.series, call.ttft_s),
+        (TIME_TO_VISIBLE.series, call.time_to_visible_s),
+        (DURATION.series, call.duration_s),
+    )
 
 
-def verdicts(outcome: Outcome) -> Observations:
-    """What the outcome adds to each counter. Counters cannot fall, so a replaced verdict has its own."""
-    found: Observations = [(OUTCOMES.by["accepted" if outcome.accepted else "rejected"], 1)]
+def verdicts(outcome: Outcome) -> list[Series]:
+    """The counters that the outcome adds one to. Counters cannot fall, so a replaced verdict has its own."""
+    found = [OUTCOMES.by["accepted" if outcome.accepted else "rejected"]]
     if outcome.previous is not None:
-        found.append((REPLACED_OUTCOMES.by["accepted" if outcome.previous else "rejected"], 1))
+        found.append(REPLACED_OUTCOMES.by["accepted" if outcome.previous else "rejected"])
     return found
 
 

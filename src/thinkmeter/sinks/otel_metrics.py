@@ -10,8 +10,7 @@ from weakref import WeakKeyDictionary
 from opentelemetry.metrics import MeterProvider, Observation
 from opentelemetry.util.types import Attributes
 
-from thinkmeter.call import Call
-from thinkmeter.sinks.metric_sink import LOCK, LabelSets, MetricSink, Row
+from thinkmeter.sinks.metric_sink import LOCK, LabelSets, MetricSink, Row, WrittenRow
 from thinkmeter.sinks.metrics import (
     DEFAULT_MAX_LABEL_SETS,
     METRICS,
@@ -19,7 +18,6 @@ from thinkmeter.sinks.metrics import (
     START_TIME_SUMMARY,
     Labels,
     Metric,
-    Observations,
 )
 
 
@@ -39,11 +37,8 @@ class Instruments(LabelSets):
                 self._writers[metric] = meter.create_counter(metric.name, description=metric.summary).add
 
     def row(self, labels: Labels) -> Row:
-        def record(counts: Observations, samples: Observations, call: Call | None) -> None:
-            for series, value in counts + samples:  # the SDK takes its exemplars from the current span
-                self._writers[series.metric](value, dict(labels + series.labels))
-
-        return record
+        # The SDK takes its exemplars from the current span.
+        return WrittenRow(lambda series, value: self._writers[series.metric](value, dict(labels + series.labels)))
 
 
 _instruments: WeakKeyDictionary[MeterProvider, Instruments] = WeakKeyDictionary()

@@ -19,7 +19,7 @@ from prometheus_client.core import Exemplar, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 
 from thinkmeter.call import Call
-from thinkmeter.sinks import prometheus_workers
+from thinkmeter.sinks import metrics, prometheus_workers
 from thinkmeter.sinks.metric_sink import LOCK, LabelSets, MetricSink, Row, Store
 from thinkmeter.sinks.metrics import (
     DEFAULT_MAX_LABEL_SETS,
@@ -28,14 +28,13 @@ from thinkmeter.sinks.metrics import (
     START_TIME_SUMMARY,
     Labels,
     Metric,
-    Observations,
     Series,
 )
 
 if TYPE_CHECKING:
     from wsgiref.simple_server import WSGIServer
 
-MAX_BACKLOG = 32  # calls that wait for a scrape or for each other: adding them together takes a third of the CPU
+MAX_BACKLOG = 32  # calls that wait for a scrape or for each other: adding them together takes half the CPU
 
 _stores: WeakKeyDictionary[CollectorRegistry, Store] = WeakKeyDictionary()
 
@@ -78,7 +77,7 @@ class Histogram:
     __slots__ = ("bounds", "counts", "exemplars", "total")
 
     def __init__(self, bounds: tuple[float, ...]) -> None:
-        self.bounds = bounds
+        self.bounds = tuple(map(float, bounds))
         self.counts = [0] * (len(bounds) + 1)
         self.exemplars: list[tuple[str, float, datetime] | None] = [None] * len(self.counts)
         self.total = 0.0
@@ -86,7 +85,7 @@ class Histogram:
     def add_to(self, family: Family, labels: dict[str, str]) -> None:
         with LOCK:
             counts, total = list(accumulate(self.counts)), self.total
-        for bound, count, seen in zip((*map(float, self.bounds), "+Inf"), counts, self.exemplars, strict=True):
+        for bound, count, seen in zip((*self.bounds, "+Inf"), counts, self.exemplars, strict=True):
             exemplar = Exemplar({"trace_id": seen[0]}, seen[1], seen[2].timestamp()) if seen else None
             family.add_sample(f"{family.name}_bucket", {**labels, "le": str(bound)}, count, exemplar=exemplar)
         family.add_sample(f"{family.name}_count", labels, counts[-1])
@@ -97,20 +96,23 @@ class Totals:
     """The counters and histograms of one label set."""
 
     def __init__(self) -> None:
-        self.counters: defaultdict[Series, float] = defaultdict(float)
+        self.counters: metrics.Counters = defaultdict(float)
         self.histograms: dict[Series, Histogram] = {}
 
-    def record(self, counts: Observations, samples: Observations, call: Call | None) -> None:
-        counters, histograms = self.counters, self.histograms
-        for series, value in counts:
-            counters[series] += value
-        for series, value in samples:
-            histogram = histograms.get(series) or histograms.setdefault(series, Histogram(series.metric.buckets))
-            bucket = bisect_left(histogram.bounds, value)
-            histogram.counts[bucket] += 1
-            histogram.total += value
-            if call and call.trace_id:
-                histogram.exemplars[bucket] = (call.trace_id, value, call.started_at)
+    def add_call(self, call: Call) -> None:
+        metrics.count_call(call, self.counters)
+        histograms = self.histograms
+        for series, value in metrics.samples(call):
+            if value is not None:
+                histogram = histograms.get(series) or histograms.setdefault(series, Histogram(series.metric.buckets))
+                bucket = bisect_left(histogram.bounds, value)
+                histogram.counts[bucket] += 1
+                histogram.total += value
+                if call.trace_id:
+                    histogram.exemplars[bucket] = (call.trace_id, value, call.started_at)
+
+    def add_one(self, series: Series) -> None:
+        self.counters[series] += 1
 
 
 class Collector(LabelSets):
@@ -124,7 +126,7 @@ class Collector(LabelSets):
         registry.register(self)
 
     def row(self, labels: Labels) -> Row:
-        return self._totals[labels].record
+        return self._totals[labels]
 
     def catch_up(self) -> None:
         with LOCK:

@@ -12,10 +12,9 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histo
 from prometheus_client.core import Metric as Family
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from thinkmeter.call import Call
 from thinkmeter.errors import InputError
-from thinkmeter.sinks.metric_sink import LOCK, LabelSets, Row
-from thinkmeter.sinks.metrics import START_TIME, START_TIME_SUMMARY, Labels, Observations, Series
+from thinkmeter.sinks.metric_sink import LOCK, LabelSets, Row, WrittenRow
+from thinkmeter.sinks.metrics import START_TIME, START_TIME_SUMMARY, Labels, Series
 
 
 def enabled() -> bool:
@@ -38,11 +37,7 @@ class SharedFiles:
             registry.register(self)
 
     def row(self, labels: Labels) -> Row:
-        def record(counts: Observations, samples: Observations, call: Call | None) -> None:
-            for series, value in counts + samples:  # the files have no room for exemplars
-                _writer(series, labels)(value)
-
-        return record
+        return WrittenRow(lambda series, value: _writer(series, labels)(value))  # the files have no room for exemplars
 
     def describe(self) -> list[Family]:
         return []

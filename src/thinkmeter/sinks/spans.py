@@ -78,10 +78,11 @@ class Spans:
         return self._tracer.start_span(name, parent, SpanKind.CLIENT, attributes, start_time=start_ns)
 
 
-def end(span: Span, call: Call, end_ns: int, finish_reasons: Sequence[str], attributes: dict[str, Any]) -> None:
-    """End the span with the call's fields, and the attributes that only the tap knows."""
+def end(span: Span, call: Call, end_ns: int, finish_reasons: Sequence[str], further: dict[str, Any]) -> None:
+    """End the span with the call's fields, and further attributes that only the tap knows."""
     if span.is_recording():
-        attributes.update(msgspec.to_builtins(_Attributes(*_attribute_values(astuple(call)))))
+        attributes = msgspec.to_builtins(_Attributes(*_attribute_values(astuple(call))))
+        attributes |= further
         if finish_reasons or call.error or call.interrupted:
             attributes["gen_ai.response.finish_reasons"] = finish_reasons or ["error" if call.error else "interrupted"]
         if call.provider == "openai" and call.service_tier:

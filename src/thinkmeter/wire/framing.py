@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 from thinkmeter.wire.decoding import Decoder, Shape
@@ -11,13 +12,14 @@ MAX_EVENT_BYTES = 128 << 20  # a larger event or body is not read
 DONE = b"[DONE]"
 
 _LF, _CR = b"\n\r"
-_SSE_DATA = re.compile(rb"\ndata: ?(.*(?:\ndata:.*)*)")
+_SSE_DATA = re.compile(rb"\ndata: ?+(.*+(?:\ndata:.*+)*+)")
 _AWS_PRELUDE_BYTES, _AWS_CHECKSUM_BYTES = 12, 4
 
 
 class Framing(NamedTuple):
     end: Callable[[bytes | bytearray, int], int]  # where the last whole event ends, or 0; bytes before the int are old
     payloads: Callable[[bytes], list[bytes]]  # the JSON of each event in a block
+    end_of: Callable[[bytes, int], int] = lambda block, index: len(block)  # where a block's event of that index ends
 
 
 def _sse_end(buffer: bytes | bytearray, old: int) -> int:
@@ -28,15 +30,25 @@ def _sse_end(buffer: bytes | bytearray, old: int) -> int:
 
 
 def _sse_payloads(block: bytes) -> list[bytes]:
-    text = b"\n" + block.removeprefix(b"\xef\xbb\xbf")
-    if _CR in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    payloads: list[bytes] = _SSE_DATA.findall(text)
+    payloads: list[bytes] = _SSE_DATA.findall(_after_line_feeds(block))
     if _LF in b"".join(payloads):  # an event's data may run over several lines
         return [payload.replace(b"\ndata:", b"\n") for payload in payloads]
     if not payloads and block.lstrip().startswith(b"{"):  # a server that ignored `stream`
         return [block]
     return payloads
+
+
+def _sse_end_of(block: bytes, index: int) -> int:
+    text = _after_line_feeds(block)
+    data = next(islice(_SSE_DATA.finditer(text), index, None), None)
+    following = len(text) - data.end() - len(b"\n\n") if data else 0
+    return len(block) - max(following, 0)
+
+
+def _after_line_feeds(block: bytes) -> bytes:
+    """The block with a line feed before every line, each line as far from the end as it was."""
+    text = b"\n" + block.removeprefix(b"\xef\xbb\xbf")
+    return text.replace(b"\r\n", b" \n").replace(b"\r", b"\n") if _CR in text else text
 
 
 def _aws_spans(buffer: bytes | bytearray) -> list[tuple[int, int]]:
@@ -65,12 +77,17 @@ def _aws_payload(frame: bytes) -> bytes:
         return b""
 
 
-SSE = Framing(_sse_end, _sse_payloads)
-LINES = Framing(lambda buffer, old: buffer.rfind(b"\n", old) + 1, bytes.splitlines)
+SSE = Framing(_sse_end, _sse_payloads, _sse_end_of)
+LINES = Framing(
+    lambda buffer, old: buffer.rfind(b"\n", old) + 1,
+    bytes.splitlines,
+    lambda block, index: sum(map(len, block.splitlines(keepends=True)[: index + 1])),
+)
 WHOLE = Framing(lambda buffer, old: 0, lambda block: [block])
 AWS = Framing(
     lambda buffer, old: max((end for _, end in _aws_spans(buffer)), default=0),
     lambda block: [_aws_payload(block[start:end]) for start, end in _aws_spans(block)],
+    lambda block, index: _aws_spans(block)[index][1],
 )
 SKIP = Framing(lambda buffer, old: len(buffer), lambda block: [])
 

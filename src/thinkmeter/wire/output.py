@@ -14,7 +14,7 @@ _NO_TEMPLATE = re.compile(r"claude|gemini|gpt-\d|(^|/)o\d")  # these never begin
 _check_object = msgspec.json.Decoder(msgspec.defstruct("AnyObject", [])).decode
 
 
-class Output(msgspec.Struct, eq=False):
+class Output(msgspec.Struct, eq=False, gc=False):
     """Text is held only until `weigh`, which keeps memory from growing with the stream."""
 
     model: str | None = None

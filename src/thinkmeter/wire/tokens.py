@@ -7,6 +7,9 @@ changes nothing.
 import re
 import string
 import zlib
+from contextlib import suppress
+
+import msgspec
 
 PER_TOKEN = 100
 
@@ -47,6 +50,8 @@ def is_mostly_encoded(body: bytes) -> bool:
 
 def tokens_in_request(body: bytes) -> int:
     """The text in a JSON request. Its syntax stands in for the chat template; encoded media is left out."""
+    with suppress(ValueError, RecursionError):  # SDKs differ in their spaces, and in what they escape
+        body = msgspec.json.encode(msgspec.json.decode(body))
     strings = body.split(b'"')
     text = b"".join(s for s in strings if len(s) < 256 or not _BASE64.match(s, len(s) - 256)).replace(b"\\", b"")
     return _weigh_bytes(text) // PER_TOKEN
