@@ -38,6 +38,7 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     web_searches: int = 0
     file_searches: int = 0
     upstream: str | None = None  # the provider behind a gateway, where the gateway names it
+    tool: bool = False  # a hosted tool's own model: its cost is a fee, and its tokens are not the call's
 
 
 class Cost(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -108,7 +109,7 @@ class Call(Struct, frozen=True):
     cost_source: Literal["vendor", "table"] | None = None
     service_tier: str | None = None
     batch: bool = False
-    billing: tuple[Usage, ...] = ()  # enough to price the call again; a second line is a compaction or an advisor
+    billing: tuple[Usage, ...] = ()  # enough to price the call again; further lines: a compaction, an advisor, a tool
     cost_parts: Cost | None = None
 
     task: str | None = None

@@ -1,5 +1,5 @@
 import copy
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import genai_prices
@@ -124,5 +124,21 @@ def test_newer_data_takes_effect_at_once():
     data_snapshot.set_custom_snapshot(data_snapshot.DataSnapshot([openai], from_auto_update=True))
     try:
         assert PRICES.rates("openai", Usage("new-9"), NOW).input == 7
+    finally:
+        data_snapshot.set_custom_snapshot(None)
+
+
+def test_off_peak_rates_begin_and_end_on_the_second():
+    nepal = timezone(timedelta(hours=5, minutes=45))
+    night = types.TimeOfDateConstraint(time(1, 7, tzinfo=nepal), time(6, 0, 20, tzinfo=nepal))
+    dear, cheap = (types.ModelPrice(input_mtok=Decimal(rate)) for rate in (2, 1))
+    periods = [types.ConditionalPrice(prices=dear), types.ConditionalPrice(night, prices=cheap)]
+    openai = copy.copy(PROVIDERS["openai"])
+    openai.models = [types.ModelInfo("owl", types.ClauseEquals("owl"), prices=periods)]
+    data_snapshot.set_custom_snapshot(data_snapshot.DataSnapshot([openai], from_auto_update=True))
+    try:
+        clocks = (time(1, 6, 59), time(1, 7), time(6, 0, 19), time(6, 0, 20))
+        moments = [datetime.combine(NOW, clock, nepal) for clock in clocks]
+        assert [PRICES.rates("openai", Usage("owl"), at).input for at in moments] == [2, 1, 1, 2]
     finally:
         data_snapshot.set_custom_snapshot(None)

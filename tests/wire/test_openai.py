@@ -142,6 +142,20 @@ def test_searches_are_billed_and_opening_a_page_is_not(measure):
     assert (call.tool_calls, call.malformed_tool_calls, call.added_input) == (1, 1, "server_tools")
 
 
+@pytest.mark.parametrize("name", ["responses", "responses-stream"])
+def test_the_image_tool_is_a_fee_at_its_own_models_rates(name, measure):
+    def drawn_by(model, **counts):
+        tools = [{"type": "function", "name": "look_up"}, {"type": "image_generation", "model": model}]
+        return measure(name, bodies.responses(tools=tools, tool_usage={"image_gen": counts}))
+
+    counts = {"input_tokens": 300, "input_tokens_details": {"image_tokens": 200}, "output_tokens": 4000}
+    unused, drawn = drawn_by("gpt-image-1", input_tokens=0, output_tokens=0), drawn_by("gpt-image-1", **counts)
+    fee = (100 * 5 + 200 * 10 + 4000 * 40) / 1e6
+    assert (drawn.cost_parts.fees, drawn.cost_usd) == pytest.approx((fee, unused.cost_usd + fee))
+    assert (drawn.output_tokens, drawn.reasoning_cost_usd) == (unused.output_tokens, unused.reasoning_cost_usd)
+    assert drawn_by(None, **counts).unpriced
+
+
 def test_the_tier_that_was_served_sets_the_price(measure):
     send = lambda client: client.responses.create(**RESPONSE, service_tier="priority", stream=True)  # noqa: E731
     costs = [

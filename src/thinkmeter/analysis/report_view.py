@@ -167,7 +167,7 @@ def _bill(total: Figures) -> Iterator[Block]:
         )
         for name, kind in kinds.items()
     ]
-    others = {"search and request fees": total["fees_usd"], "not itemised": total["unitemised_cost_usd"]}
+    others = {"tool and request fees": total["fees_usd"], "not itemised": total["unitemised_cost_usd"]}
     lines += [(name, None, cost) for name, cost in others.items() if cost]
     spend = total["cost_usd"]
     yield Heading("The bill by kind of token")

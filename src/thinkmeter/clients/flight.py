@@ -109,7 +109,7 @@ class Flight(Struct, eq=False):
         if self.billed and (settled := estimate.settle(reader, self.body, self.cut_short, error is not None)):
             billing, usage_source, reasoning_source = settled
             if self.batch or self.upstream:
-                billing = tuple(map(self._as_sold, billing))
+                billing = self._as_sold(billing)
             total = billing[0] if len(billing) == 1 else _sum(billing)
             sent, cached, cache_write = total.input_tokens, total.cached_tokens, total.cache_write_tokens
             written, reasoning = total.output_tokens, total.reasoning_tokens
@@ -153,9 +153,13 @@ class Flight(Struct, eq=False):
             return not reader.saw_last_event and (estimated or not reader.finished)
         return estimated and self.request.stream and reader.output.started and not reader.finished
 
-    def _as_sold(self, line: Usage) -> Usage:
-        provider, model = self.upstream or (None, line.model)
-        return replace(line, batch=self.batch, upstream=provider, model=model)
+    def _as_sold(self, billing: tuple[Usage, ...]) -> tuple[Usage, ...]:
+        provider, served = self.upstream or (None, billing[0].model)
+        behind = {billing[0].model: served}  # an advisor or a tool keeps its own model
+        return tuple(
+            replace(line, batch=self.batch, upstream=provider, model=behind.get(line.model, line.model))
+            for line in billing
+        )
 
     def _bill(self, now: settings.Settings, reader: Reader[Any], billing: tuple[Usage, ...], at: datetime) -> Bill:
         if self.free:
@@ -171,7 +175,9 @@ class Flight(Struct, eq=False):
 
 def _sum(billing: tuple[Usage, ...]) -> Usage:
     counts = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
-    return replace(Usage(), **{count: sum(getattr(line, count) for line in billing) for count in counts})
+    return replace(
+        Usage(), **{count: sum(getattr(line, count) for line in billing if not line.tool) for count in counts}
+    )
 
 
 def _reasoning_cost(bill: Bill, share: float | None, reader: Reader[Any]) -> float | None:

@@ -2,8 +2,9 @@
 
 import gc
 import ipaddress
+import math
 import re
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
 from thinkmeter.call import Usage
@@ -42,6 +43,7 @@ MAKERS = {  # models whose weights are not public, so that any gateway pays thei
     "anthropic": re.compile(r"claude-"),
     "google": re.compile(r"gemini-"),
 }
+DAY_S = 86_400
 PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".svc", ".home.arpa", ".ts.net")
 
 
@@ -56,14 +58,15 @@ class Bundled:
         self.name = f"genai-prices {__version__}{fetched}"
         self._providers = {provider.id: provider for provider in snapshot.providers}
         self._urls = [(re.compile(provider.api_pattern), provider.id) for provider in snapshot.providers]
+        offers = [offer for provider in snapshot.providers for model in provider.models for offer in _offers(model)]
         self.tier_starts = {
             tier.start
-            for provider in snapshot.providers
-            for model in provider.models
-            for prices in _all_prices(model)
-            for price in vars(prices).values()
+            for offer in offers
+            for price in vars(offer.prices).values()
             for tier in getattr(price, "tiers", ())
         }
+        # Rates change only at multiples of this: at midnight, and where off-peak hours begin and end.
+        self.period_s = math.gcd(DAY_S, *(second for offer in offers for second in _daily_changes(offer)))
 
     def provider_at(self, host: str, path: str) -> str | None:
         origin = f"https://{host}"
@@ -177,9 +180,15 @@ def _at_size(price: Any, usage: Usage) -> float:
     return float(reached[-1] if reached else getattr(price, "base", price))
 
 
-def _all_prices(model: "ModelInfo") -> list[Any]:
-    periods = [period.prices for period in model.prices] if isinstance(model.prices, list) else [model.prices]
-    return periods + [variant.prices for variant in model.price_variants or ()]
+def _offers(model: "ModelInfo") -> list[Any]:
+    """Each holder of the model's `prices`, with any `constraint` on when they hold."""
+    return [*(model.prices if isinstance(model.prices, list) else [model]), *(model.price_variants or ())]
+
+
+def _daily_changes(offer: Any) -> list[int]:
+    constraint = getattr(offer, "constraint", None)
+    times = [time for name in ("start_time", "end_time") if (time := getattr(constraint, name, None))]
+    return [int(datetime.combine(date(1970, 1, 1), time, time.tzinfo or UTC).timestamp()) for time in times]
 
 
 def _in_force_since(model: "ModelInfo", at: datetime) -> date | None:

@@ -78,7 +78,7 @@ class Prices:
             if rates is None:
                 parts = None
                 break
-            cost = rates.cost(usage)
+            cost = Cost(fees=rates.cost(usage).total) if usage.tool else rates.cost(usage)
             parts = cost if parts is None else Cost(*map(sum, zip(astuple(parts), astuple(cost), strict=True)))
             trusted |= own
         if parts is not None and (vendor_cost is None or trusted):
@@ -104,9 +104,9 @@ class Prices:
             self._sizes = sorted({0, *data.tier_starts, *own_sizes})
             self._data = data
             self._remembered.cache_clear()
-        # Rates change only on the minute and at known sizes, so calls in between share one look-up.
+        # Rates change only at known times and sizes, so calls in between share one look-up.
         size = self._sizes[bisect_left(self._sizes, usage.input_tokens, 1) - 1] + 1
-        minute = int(at.timestamp()) // 60
+        period_start = at.timestamp() // data.period_s * data.period_s
         return self._remembered(
             provider,
             usage.upstream,
@@ -116,7 +116,7 @@ class Prices:
             usage.service_tier,
             usage.batch,
             usage.speed,
-            minute,
+            period_start,
         )
 
     def _look_up(
@@ -129,9 +129,9 @@ class Prices:
         service_tier: str | None,
         batch: bool,
         speed: str | None,
-        minute: int,
+        period_start: float,
     ) -> tuple[Rates | None, bool]:
-        file, data, at = self._file, bundled.current(), datetime.fromtimestamp(minute * 60, UTC)
+        file, data, at = self._file, bundled.current(), datetime.fromtimestamp(period_start, UTC)
         usage = Usage(model, size, service_tier=service_tier, batch=batch, speed=speed)
         known_as = bundled.names_of(provider)
         seller = bundled.canonical_name(upstream or _first(file.same_as, known_as) or provider)

@@ -6,6 +6,7 @@ from thinkmeter.wire.openai_usage import Counts, usage_of
 from thinkmeter.wire.reader import Reader
 from thinkmeter.wire.request import Params, Request, number, section, text
 
+UNNAMED_IMAGE_MODEL = "gpt-image"  # the default changes, so no list price is assumed
 PENDING = {"queued", "in_progress"}
 TRUNCATED = {"max_output_tokens", "max_tokens", "length"}
 SERVER_TOOLS = {"web_search_call", "file_search_call", "code_interpreter_call", "mcp_call", "tool_search_call"}
@@ -41,8 +42,28 @@ class Searches(Shape):
     num_requests: Count | None = None
 
 
+class ImageShare(Shape):
+    image_tokens: Count | None = None
+    cached_image_tokens: Count | None = None
+
+
+class ImageCounts(Shape):
+    input_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    output_tokens: Count | None = None
+    input_tokens_details: ImageShare | None = None
+    cached_tokens_details: ImageShare | None = None
+    output_tokens_details: ImageShare | None = None
+
+
 class ToolUsage(Shape):
     web_search: Searches | None = None
+    image_gen: ImageCounts | None = None
+
+
+class Tool(Shape):
+    type: str | None = None
+    model: Name | None = None
 
 
 class Response(Shape):
@@ -53,6 +74,7 @@ class Response(Shape):
     service_tier: Name | None = None
     output: list[Item] | None = None
     usage: Counts | None = None
+    tools: list[Tool] | None = None
     tool_usage: ToolUsage | None = None
     incomplete_details: Incomplete | None = None
     error: Failure | str | None = None
@@ -77,6 +99,7 @@ class ResponsesReader(Reader[Event]):
     _counts: Counts | None = None
     _web_searches: int = 0
     _file_searches: int = 0
+    _images: tuple[Usage, ...] = ()
     _had_deltas: bool = False  # so the finished items repeat text that is already counted
     _had_items: bool = False  # so the finished response repeats items that are already counted
 
@@ -119,6 +142,9 @@ class ResponsesReader(Reader[Event]):
     def usage(self, model: str) -> Usage | None:
         return usage_of(self._counts, self, model, self._web_searches, self._file_searches) if self._counts else None
 
+    def further_usage(self, model: str) -> tuple[Usage, ...]:
+        return self._images
+
     def _read_response(self, response: Response) -> None:
         self.model = response.model or self.model
         self.response_id = response.id or self.response_id
@@ -132,15 +158,21 @@ class ResponsesReader(Reader[Event]):
                 self._read_item(item)
         if response.usage and response.usage.has_counts:
             self._counts = response.usage
-        searches = response.tool_usage and response.tool_usage.web_search
-        if searches and searches.num_requests is not None:
-            self._web_searches = searches.num_requests
+        if response.tool_usage:
+            self._read_tool_usage(response.tool_usage, response.tools or [])
         self.cancelled = response.status == "cancelled"
         if response.error or response.status == "failed":
             self.fail(response.error)
         if reason := (response.incomplete_details and response.incomplete_details.reason) or response.status:
             self.at_cap = self._counts is not None and self._counts.output_tokens == (self.request.max_tokens or -1)
             self.finish(reason, truncated=reason in TRUNCATED, refused=reason == "content_filter")
+
+    def _read_tool_usage(self, used: ToolUsage, tools: list[Tool]) -> None:
+        if used.web_search and used.web_search.num_requests is not None:
+            self._web_searches = used.web_search.num_requests
+        if used.image_gen and (used.image_gen.input_tokens or used.image_gen.output_tokens):
+            model = next((tool.model for tool in tools if tool.type == "image_generation"), None)
+            self._images = (_image_usage(used.image_gen, model or UNNAMED_IMAGE_MODEL),)
 
     def _read_item(self, item: Item) -> None:
         output, kind, fresh = self.output, item.type or "", not self._had_deltas
@@ -167,3 +199,17 @@ class ResponsesReader(Reader[Event]):
             if isinstance(item.arguments, str):
                 output.check_json(item.arguments)
                 output.use_tool(None, item.arguments if fresh else None)
+
+
+def _image_usage(counts: ImageCounts, model: str) -> Usage:
+    written = counts.output_tokens or 0
+    return Usage(
+        model,
+        input_tokens=counts.input_tokens or 0,
+        cached_tokens=counts.cached_tokens or 0,
+        output_tokens=written,
+        input_image_tokens=(counts.input_tokens_details or ImageShare()).image_tokens or 0,
+        cached_image_tokens=(counts.cached_tokens_details or ImageShare()).cached_image_tokens or 0,
+        output_image_tokens=(counts.output_tokens_details or ImageShare(written)).image_tokens or 0,
+        tool=True,
+    )
