@@ -136,8 +136,15 @@ class Call(Struct, frozen=True):
         return self.cost_usd is None and (self.usage_source is not None or self.error is None)
 
     @property
+    def waste(self) -> Literal["interrupted", "truncated", "empty"] | None:
+        """Why the call bought no whole answer, if it did not."""
+        if self.interrupted:
+            return "interrupted"
+        return "truncated" if self.truncated else "empty" if self.empty_answer else None
+
+    @property
     def wasted(self) -> bool:
-        return self.truncated or self.empty_answer or self.interrupted
+        return self.waste is not None
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

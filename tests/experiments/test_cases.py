@@ -109,6 +109,12 @@ def test_a_mistake_is_reported_before_any_call(lab, options, cause):
     assert not lab.requests
 
 
+def test_a_slip_does_not_write_the_page_over_the_cases(lab):
+    content = lab.path.read_bytes()
+    assert "will not write over" in lab.refusal("--html", lab.path)
+    assert lab.path.read_bytes() == content
+
+
 def test_the_second_models_missing_key_is_found_before_the_first_is_called(lab):
     models = ["--model", f"openai:m@{lab.url}/v1", "--model", "openai:gpt-5", "--base-url", ""]
     assert "OPENAI_API_KEY is not set" in lab.refusal(*models, command="screen")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from thinkmeter.analysis import drift
 from thinkmeter.analysis.drift import FALSE_ALARMS, Drift
 from thinkmeter.analysis.measures import MEASURES
-from thinkmeter.analysis.words import shown
-from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table, Tone
-from thinkmeter.display.units import UNKNOWN, count, percent, plural, seconds, usd
+from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table, Tone, and_more
+from thinkmeter.display.units import UNKNOWN, count, percent, plural, seconds, shown, usd
 
 if TYPE_CHECKING:
     from thinkmeter.analysis.comparing import Comparison
@@ -27,7 +27,7 @@ _TONES: dict[str, Tone] = {"regression": "bad", "changed": "neutral", "improveme
 
 
 def blocks(result: "Comparison", rows: int) -> Iterator[Block]:
-    headline = [one for one in result.drift if one.scope == "all"] or result.drift
+    headline = drift.headline(result.drift)
     yield _verdict(result, headline)
     yield from _changes(result, rows)
     yield from _spend(result)
@@ -75,8 +75,7 @@ def _changes(result: "Comparison", rows: int) -> Iterator[Block]:
     for served in result.served_models[:rows]:
         title = f"{shown(served.task)}: {shown(served.request_model)} is served by {_models(served.after)}"
         yield Callout("changed", title, f"Before: {_models(served.before)}.")
-    if more := max(len(moved) - rows, 0) + max(len(result.served_models) - rows, 0):
-        yield Paragraph(f"And {count(more)} more, in --json.", quiet=True)
+    yield from and_more(len(moved[rows:]) + len(result.served_models[rows:]), "--json")
 
 
 def _spend(result: "Comparison") -> Iterator[Block]:
@@ -112,8 +111,7 @@ def _tasks(drifts: Sequence[Drift], rows: int) -> Iterator[Block]:
         ["task", *(word.lower() for word in _WORDS.values())],
         [[shown(task), *(count(verdicts.count(verdict) or None) for verdict in _WORDS)] for task, verdicts in ranked],
     )
-    if len(tasks) > rows:
-        yield Paragraph(f"And {count(len(tasks) - rows)} more, in --json.", quiet=True)
+    yield from and_more(len(tasks) - rows, "--json")
 
 
 def _cells(one: Drift) -> list[str]:

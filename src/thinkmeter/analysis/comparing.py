@@ -12,8 +12,8 @@ from thinkmeter.analysis.groups import COST
 from thinkmeter.analysis.measures import MEASURES, Measure
 from thinkmeter.analysis.result import Result
 from thinkmeter.analysis.times import Time
-from thinkmeter.analysis.words import shown
 from thinkmeter.display.blocks import Block
+from thinkmeter.display.units import shown
 from thinkmeter.errors import InputError
 
 MAX_TASK_NAMES = 2_000
@@ -137,6 +137,6 @@ def _totals(db: Database, sides: _Sides) -> list[Figures]:
 def _verdict(drifts: Sequence[Drift]) -> Literal["regression", "no_regression", "too_little_data"]:
     if any(one.verdict == "regression" for one in drifts):
         return "regression"
-    headline = [one for one in drifts if one.scope == "all"] or drifts
+    headline = drift.headline(drifts)
     untold = sum(one.verdict == "too_little_data" for one in headline)
     return "too_little_data" if 3 * untold >= len(headline) else "no_regression"

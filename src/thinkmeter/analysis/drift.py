@@ -59,6 +59,11 @@ def judge(samples: Mapping[Measure, Pairs]) -> list[Drift]:
     return [*_family("all", overall, FALSE_ALARMS / 2), *_family("task", each, FALSE_ALARMS / 2)]
 
 
+def headline(drifts: Sequence[Drift]) -> Sequence[Drift]:
+    """The figures of all tasks together, or of the only task."""
+    return [one for one in drifts if one.scope == "all"] or drifts
+
+
 def served_models(db: Database) -> list[Served]:
     counts: dict[tuple[str | None, str | None], tuple[dict[str, int], dict[str, int]]] = {}
     for task, requested, side, model, calls in db.tuples("""

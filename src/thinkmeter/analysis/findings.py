@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from thinkmeter.analysis.database import Figures
-from thinkmeter.analysis.words import shown
-from thinkmeter.display.units import count, percent, plural, usd
+from thinkmeter.display.units import count, percent, plural, shown, usd
 
 SMALLEST_SHARE_OF_BILL = 0.005
 MOSTLY = 0.5

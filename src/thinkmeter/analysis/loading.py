@@ -9,6 +9,7 @@ from msgspec import Struct
 from thinkmeter.analysis import database, files, lines, outcomes, repricing, times
 from thinkmeter.analysis.columns import ALWAYS_READ, FLAT_FIELDS, UNPRICED, WASTED, Key
 from thinkmeter.analysis.database import Database
+from thinkmeter.display.units import counted
 from thinkmeter.errors import InputError
 from thinkmeter.pricing import Prices, PriceSource
 
@@ -29,7 +30,7 @@ class Reading(Struct, frozen=True):
             "Outcomes whose task has no call in the log": self.unmatched_outcomes,
             "Calls left out of the time range, as they have no readable time": self.undated_calls,
         }
-        return [f"{what}: {number:,}." for what, number in counts.items() if number]
+        return counted(counts)
 
 
 @contextlib.contextmanager

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from thinkmeter.analysis.database import Figures
 from thinkmeter.analysis.findings import input_cost
-from thinkmeter.analysis.words import shown
 from thinkmeter.display import charts
 from thinkmeter.display.blocks import Chart
-from thinkmeter.display.units import count, usd
+from thinkmeter.display.units import count, shown, usd
 
 MAX_BARS = 8
 MAX_LINES = 5

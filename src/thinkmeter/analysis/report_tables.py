@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from thinkmeter.analysis.database import Figures
-from thinkmeter.analysis.words import shown
-from thinkmeter.display.blocks import Block, Heading, Paragraph, Table
-from thinkmeter.display.units import UNKNOWN, count
+from thinkmeter.display.blocks import Block, Heading, Paragraph, Table, and_more
+from thinkmeter.display.units import UNKNOWN, shown
 
 AT_LEAST = ">"
 
@@ -21,8 +20,7 @@ def table(rows: Sequence[Figures], keys: Sequence[str], columns: Sequence[Column
     yield Table([*keys, *(header for header, _, _ in known)], cells, len(keys))
     if any(cell.startswith(AT_LEAST) for line in cells for cell in line[len(keys) :]):
         yield Paragraph(f"A cost marked {AT_LEAST} leaves out calls that have no price.", quiet=True)
-    if len(rows) > limit:
-        yield Paragraph(f"And {count(len(rows) - limit)} more, in --json.", quiet=True)
+    yield from and_more(len(rows) - limit, "--json")
 
 
 def _cell(row: Figures, column: Column) -> str:

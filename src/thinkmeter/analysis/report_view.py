@@ -9,9 +9,8 @@ from thinkmeter.analysis.accepted import BreakEven
 from thinkmeter.analysis.database import Figures
 from thinkmeter.analysis.groups import PERCENTILES
 from thinkmeter.analysis.report_tables import Column, section, table
-from thinkmeter.analysis.words import shown
 from thinkmeter.display.blocks import Block, Callout, Chart, Heading, Paragraph, Table, Tile, Tiles
-from thinkmeter.display.units import UNKNOWN, count, percent, plural, seconds, usd
+from thinkmeter.display.units import UNKNOWN, count, counted, percent, plural, seconds, shown, usd
 
 if TYPE_CHECKING:
     from thinkmeter.analysis.reporting import Report
@@ -231,8 +230,6 @@ def _remarks(report: "Report") -> list[str]:
         "Calls with media, stored context or server tools, left out of billed/sent": total["added_input_calls"],
         "Tasks with no outcome, left out of the cost per accepted output": total["unjudged_tasks"],
         "Tasks with no price at all, left out of the cost per task": total["unpriced_tasks"],
+        "Smaller findings, in --json": len([one for one in report.findings if one.usd is not None][MAX_FINDINGS:]),
     }
-    remarks = [f"{what}: {number:,}." for what, number in counts.items() if number]
-    if (more := sum(finding.usd is not None for finding in report.findings) - MAX_FINDINGS) > 0:
-        remarks.append(f"Smaller findings, in --json: {more:,}.")
-    return remarks + report.reading.remarks()
+    return counted(counts) + report.reading.remarks()

@@ -8,7 +8,7 @@ import msgspec
 from thinkmeter.analysis import comparing
 from thinkmeter.analysis.compare_view import TERMINAL_ROWS
 from thinkmeter.analysis.drift import Drift
-from thinkmeter.cli import log_options
+from thinkmeter.cli import log_options, output
 from thinkmeter.display import page, spreadsheet, terminal
 from thinkmeter.errors import InputError
 
@@ -52,28 +52,28 @@ def _compare_logs(args: argparse.Namespace) -> int:
         ignore=",".join(args.ignore),
     )
     if args.html:
-        log_options.save(args.html, result.html())
+        output.save(args.html, result.html())
     if args.csv:
         table = spreadsheet.render(Drift.__struct_fields__, msgspec.to_builtins(result.drift))
-        log_options.save(args.csv, table, result.reading.remarks())
+        output.save(args.csv, table, result.reading.remarks())
     if args.json:
-        log_options.print_json(result.to_dict())
+        output.print_json(result.to_dict())
     if log_options.wants_view(args):
         terminal.show(result.blocks(TERMINAL_ROWS))
     return REGRESSION if result.regression or (args.require_data and result.verdict == "too_little_data") else 0
 
 
 def _compare_sweeps(args: argparse.Namespace) -> int:
-    from thinkmeter.experiments import paired  # needs the `sweep` extra, which comparing logs does not
+    from thinkmeter.experiments import paired, paired_view  # only these need the `sweep` extra
 
     if given := [option for option in LOG_ONLY_OPTIONS if getattr(args, option)]:
         raise InputError(f"--{given[0].replace('_', '-')} applies to call logs, not to sweeps")
     result = paired.compare(args.before, args.after)
     if args.html:
         subtitle = f"{args.before} against {args.after}"
-        log_options.save(args.html, page.render("Two sweeps", subtitle, paired.blocks(result)))
+        output.save(args.html, page.render("Two sweeps", subtitle, paired_view.blocks(result)))
     if args.json:
-        log_options.print_json(paired.as_json(result))
+        output.print_json(result)
     if log_options.wants_view(args):
-        terminal.show(paired.blocks(result))
+        terminal.show(paired_view.blocks(result))
     return REGRESSION if result.regression else 0

@@ -1,11 +1,11 @@
 """`thinkmeter demo`"""
 
 import argparse
-import json
 import shlex
 from pathlib import Path
 
 from thinkmeter import settings
+from thinkmeter.cli import output
 from thinkmeter.demo import tour
 from thinkmeter.demo.serve import serve
 from thinkmeter.display import terminal
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--port and --addr go with --serve")
     taken = tour.take(args.out)
     if args.json:
-        print(json.dumps(tour.as_json(taken), indent=2))
+        output.print_json(tour.as_json(taken))
         return 0
     terminal.show(tour.blocks(taken))
     print(f"""

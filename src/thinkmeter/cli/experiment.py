@@ -1,19 +1,15 @@
 """The arguments and the output that `sweep` and `screen` share."""
 
 import argparse
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import msgspec
-
 import thinkmeter
 from thinkmeter import tabular
-from thinkmeter.cli import INTERRUPTED, values
+from thinkmeter.cli import INTERRUPTED, output, values
 from thinkmeter.display import terminal
 from thinkmeter.display.blocks import Block, Paragraph
-from thinkmeter.errors import InputError
 from thinkmeter.experiments import cases, graders, rubric, specs
 from thinkmeter.experiments.account import Account
 from thinkmeter.experiments.marking import Marker
@@ -55,8 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser, noun: str, model_help: str) -
 def session(args: argparse.Namespace, dials: Sequence[Dial]) -> Session:
     within("max-tokens", args.max_tokens, 1)
     within("timeout", args.timeout, 0.001, 86_400)
-    if args.html and (args.html.is_dir() or not (args.html.parent.is_dir() or args.html.parent == args.out)):
-        raise InputError(f"cannot write {args.html}: it must be a file in a directory that exists")
+    if args.html and (args.out.exists() or args.html.parent != args.out):  # the run makes its own directory
+        output.check_file(args.html, output.PAGE)
     if args.prices:
         thinkmeter.configure(prices=args.prices)
     loaded = cases.load(args.cases, args.system, graders.needs_expected(args.grader))
@@ -83,7 +79,7 @@ def show(args: argparse.Namespace, report: object, account: Account, blocks: Ite
     if args.html:
         args.html.write_bytes(page.read_bytes())
     if args.json:
-        print(json.dumps(msgspec.to_builtins(report), indent=2))
+        output.print_json(report)
     else:
         terminal.show([*blocks, Paragraph(""), Paragraph(f"The page is {args.html or page}", quiet=True)])
     return INTERRUPTED if account.stopped == "interrupted" else 0

@@ -1,12 +1,12 @@
 """`thinkmeter prices MODEL`: the rates that would apply, and where they come from."""
 
 import argparse
-import json
 import os
 from datetime import UTC, datetime
 from typing import Any
 
 from thinkmeter.call import Usage
+from thinkmeter.cli import output
 from thinkmeter.display.units import printable
 from thinkmeter.errors import InputError
 from thinkmeter.pricing import Prices, Rates, bundled
@@ -50,7 +50,10 @@ def run(args: argparse.Namespace) -> int:
         "rates": _given(first),
         "above": {size: _given(rates) for size, rates in tiers.items() if size},
     }
-    print(json.dumps(found, indent=2) if args.json else "\n".join(map(printable, _lines(found, tiers))))
+    if args.json:
+        output.print_json(found)
+    else:
+        print("\n".join(map(printable, _lines(found, tiers))))
     return 0
 
 

@@ -4,7 +4,7 @@ import argparse
 
 from thinkmeter.analysis import reporting
 from thinkmeter.analysis.report_view import TERMINAL_ROWS
-from thinkmeter.cli import log_options, values
+from thinkmeter.cli import log_options, output, values
 from thinkmeter.display import spreadsheet, terminal
 from thinkmeter.display.blocks import Heading, Paragraph
 
@@ -42,12 +42,12 @@ def run(args: argparse.Namespace) -> int:
         top=args.top,
     )
     if args.html:
-        log_options.save(args.html, report.html())
+        output.save(args.html, report.html())
     if args.csv:
         table = spreadsheet.render([*report.by, *report.total], report.groups or [report.total])
-        log_options.save(args.csv, table, report.reading.remarks())
+        output.save(args.csv, table, report.reading.remarks())
     if args.json:
-        log_options.print_json(report.to_dict())
+        output.print_json(report.to_dict())
     if log_options.wants_view(args):
         title, subtitle = report.titles()
         terminal.show([Heading(title), Paragraph(subtitle, quiet=True), Paragraph(""), *report.blocks(TERMINAL_ROWS)])

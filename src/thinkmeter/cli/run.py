@@ -2,9 +2,9 @@
 
 import argparse
 import contextlib
-import json
 import sys
 
+from thinkmeter.cli import output
 from thinkmeter.errors import InputError
 from thinkmeter.launch.launcher import launch
 from thinkmeter.launch.process import end_like
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     status, tally = launch(command, log=args.log, metrics_at=metrics_at, keep_stdout=not args.json)
     with contextlib.suppress(OSError):  # a closed pipe or terminal must not replace the program's status
         if args.json:
-            print(json.dumps(tally.figures() | {"exit_status": status}, indent=2), flush=True)
+            output.print_json(tally.figures() | {"exit_status": status})
         else:
             print(summary(tally, args.log), file=sys.stderr, flush=True)
     return end_like(status)

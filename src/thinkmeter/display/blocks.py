@@ -66,3 +66,8 @@ class Chart:
 
 
 Block = Heading | Paragraph | Tiles | Callout | Table | Chart
+
+
+def and_more(hidden: int, place: str) -> list[Block]:
+    """A line that says where the rest of a list is, if any of it is hidden."""
+    return [Paragraph(f"And {hidden:,} more, in {place}.", quiet=True)] if hidden > 0 else []

@@ -1,8 +1,10 @@
 """Numbers with their units, and users' text made safe for a terminal. Needs no extra."""
 
 import math
+from collections.abc import Mapping
 
 UNKNOWN = "-"
+MAX_NAME_LENGTH = 60
 
 
 def usd(amount: float | None) -> str:
@@ -34,6 +36,25 @@ def seconds(duration: float | None) -> str:
     if duration is None:
         return UNKNOWN
     return f"{duration * 1000:.0f} ms" if duration < 1 else f"{duration:,.1f} s"
+
+
+def counted(counts: Mapping[str, int]) -> list[str]:
+    """A sentence for each thing that happened."""
+    return [f"{what}: {number:,}." for what, number in counts.items() if number]
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def excerpt(text: str, length: int) -> str:
+    return shortened(" ".join(text.split()), length)
+
+
+def shown(value: object) -> str:
+    """The value that names a group, such as its task."""
+    text = "(none)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return shortened(text, MAX_NAME_LENGTH)
 
 
 def printable(text: str) -> str:

@@ -49,11 +49,6 @@ def warnings(account: Account, simulated: bool, model_labelled: bool) -> Iterato
         yield Callout("Grader", title, _causes(account.ungraded), next_step, "bad")
 
 
-def excerpt(text: str, length: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= length else line[: length - 3] + "..."
-
-
 def _causes(problems: Sequence[Problem]) -> str:
     by_message = defaultdict(list)
     for problem in problems:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from thinkmeter.display import units
 from thinkmeter.experiments import stats
+from thinkmeter.experiments.figures import curves
 from thinkmeter.experiments.report import Figures, Goals, Recommendation, Tried
 from thinkmeter.experiments.stats import Floats
 
@@ -44,13 +45,10 @@ def recommend(
 
 
 def knees(ladder: Sequence[Figures], tried: Mapping[str, Tried], tolerance: float) -> list[str]:
-    curves: dict[str, list[Figures]] = {}
-    for figures in ladder:
-        curves.setdefault(tried[figures.setting].model, []).append(figures)
     found = []
-    for curve in (curve for curve in curves.values() if len(curve) > 1):
-        enough = max(figures.accuracy for figures in curve) - tolerance - ROUNDING
-        found.append(next(figures.setting for figures in curve if figures.accuracy >= enough))
+    for curve in curves(ladder, tried):
+        enough = max(ladder[rung].accuracy for rung in curve) - tolerance - ROUNDING
+        found.append(next(ladder[rung].setting for rung in curve if ladder[rung].accuracy >= enough))
     return found
 
 

@@ -1,7 +1,8 @@
-"""Which cases are scored, and in which band."""
+"""Which cases are scored, in which band, and at what weight."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from thinkmeter.experiments.stats import Floats
 ALL, UNBANDED, EASY, HARD = "all", "unbanded", "easy", "hard"
 MAX_BANDS = 100
 ENOUGH_TO_BAND = 0.9  # the share of the cases that must have a run to spare
+
+Weighed = list[tuple[Mark, float]]
 
 
 class Row(NamedTuple):
@@ -65,7 +68,7 @@ def given(rows: Sequence[Row], weights: Mapping[str, float] | None) -> list[Stra
     for row in rows:
         groups.setdefault(row.case.band or UNBANDED, []).append(row)
     wanted = {name.casefold(): weight for name, weight in (weights or {}).items()}
-    return _weighed(groups, {name: wanted.get(name.casefold(), 0) for name in groups})
+    return _strata(groups, {name: wanted.get(name.casefold(), 0) for name in groups})
 
 
 def derived(rows: Sequence[Row], cheapest: str) -> list[Stratum]:
@@ -77,9 +80,29 @@ def derived(rows: Sequence[Row], cheapest: str) -> list[Stratum]:
             groups[EASY if first.right else HARD].append(Row(row.case, row.marks | {cheapest: others}))
     if not all(groups.values()) or sum(map(len, groups.values())) < ENOUGH_TO_BAND * len(rows):
         return []
-    return _weighed(groups, {})
+    return _strata(groups, {})
 
 
-def _weighed(groups: Mapping[str, list[Row]], weights: Mapping[str, float]) -> list[Stratum]:
+def weighed_rows(strata: Sequence[Stratum]) -> Iterator[tuple[Row, float]]:
+    total = sum(stratum.weight for stratum in strata)
+    for stratum in strata:
+        share = stratum.weight / total if total else 1 / len(strata)
+        yield from ((row, share / len(stratum.rows)) for row in stratum.rows if share)
+
+
+def weighed(strata: Sequence[Stratum], setting: str) -> Weighed:
+    """Every case of a band counts alike, however many runs it has."""
+    runs = ((row.marks[setting], weight) for row, weight in weighed_rows(strata))
+    return [(mark, weight / len(marks)) for marks, weight in runs for mark in marks]
+
+
+def mean(marks: Weighed, figure: Callable[[Mark], float | None]) -> float | None:
+    """None if any is unknown."""
+    terms = [None if (value := figure(mark)) is None else value * weight for mark, weight in marks]
+    known = [term for term in terms if term is not None]
+    return float(f"{math.fsum(known):.12g}") if len(known) == len(terms) else None
+
+
+def _strata(groups: Mapping[str, list[Row]], weights: Mapping[str, float]) -> list[Stratum]:
     shares = weights if sum(weights.values()) else {name: len(rows) for name, rows in groups.items()}
     return [Stratum(name, shares[name] / sum(shares.values()), rows) for name, rows in groups.items()]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from thinkmeter.experiments import stats
-from thinkmeter.experiments.bands import Row, Stratum, score
+from thinkmeter.experiments.bands import Stratum, Weighed, mean, score, weighed, weighed_rows
 from thinkmeter.experiments.marking import Mark
 from thinkmeter.experiments.report import Figures, Flip, Notch, Tried, Vote
 from thinkmeter.experiments.stats import Floats
@@ -17,31 +17,9 @@ VOTE_SIZES = (3, 5, 7, 9)
 MAX_BALLOTS = 200  # subsets of one case's runs
 EXCERPT = 300
 
-Weighed = list[tuple[Mark, float]]
-
 
 def cost_per_good(cost: float | None, accuracy: float, miss_cost: float | None) -> float | None:
     return None if cost is None or accuracy <= 0 else (cost + (1 - accuracy) * (miss_cost or 0)) / accuracy
-
-
-def weighed_rows(strata: Sequence[Stratum]) -> Iterator[tuple[Row, float]]:
-    total = sum(stratum.weight for stratum in strata)
-    for stratum in strata:
-        share = stratum.weight / total if total else 1 / len(strata)
-        yield from ((row, share / len(stratum.rows)) for row in stratum.rows if share)
-
-
-def weighed(strata: Sequence[Stratum], setting: str) -> Weighed:
-    """Every case of a band counts alike, however many runs it has."""
-    runs = ((row.marks[setting], weight) for row, weight in weighed_rows(strata))
-    return [(mark, weight / len(marks)) for marks, weight in runs for mark in marks]
-
-
-def mean(marks: Weighed, figure: Callable[[Mark], float | None]) -> float | None:
-    """None if any is unknown."""
-    terms = [None if (value := figure(mark)) is None else value * weight for mark, weight in marks]
-    known = [term for term in terms if term is not None]
-    return float(f"{math.fsum(known):.12g}") if len(known) == len(terms) else None
 
 
 def cheapest_first(strata: Sequence[Stratum], settings: Sequence[str]) -> list[str]:
@@ -75,17 +53,17 @@ def figures(marks: Weighed, draws: Floats, miss_cost: float | None) -> Figures:
     )
 
 
-def steps(ladder: Sequence[Figures], tried: Mapping[str, Tried]) -> list[tuple[int, int]]:
-    """Each setting's place with that of its model's next dearer one; between models, where each has only one."""
-    curves: dict[str, list[int]] = {}
+def curves(ladder: Sequence[Figures], tried: Mapping[str, Tried]) -> list[list[int]]:
+    """The places on the ladder of each model that has more than one."""
+    rungs: dict[str, list[int]] = {}
     for rung, found in enumerate(ladder):
-        curves.setdefault(tried[found.setting].model, []).append(rung)
-    within = [step for rungs in curves.values() for step in itertools.pairwise(rungs)]
-    return within or list(itertools.pairwise(range(len(ladder))))
+        rungs.setdefault(tried[found.setting].model, []).append(rung)
+    return [curve for curve in rungs.values() if len(curve) > 1]
 
 
 def notches(ladder: Sequence[Figures], tried: Mapping[str, Tried], draws: Floats) -> Iterator[Notch]:
-    for lower, upper in steps(ladder, tried):
+    """From each setting to its model's next dearer one; between models, where each has only one."""
+    for lower, upper in itertools.chain(*map(itertools.pairwise, curves(ladder, tried) or [list(range(len(ladder)))])):
         cheaper, dearer = ladder[lower], ladder[upper]
         gain = round((dearer.accuracy - cheaper.accuracy) * 1000, 6)
         before, after = cheaper.cost_per_1000_usd, dearer.cost_per_1000_usd

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ from thinkmeter.experiments.store import Result
 from thinkmeter.experiments.subject import Subject
 
 RUBRIC = "rubric"
+N = TypeVar("N", int, float)
 
 
 class Mark(Struct, frozen=True, kw_only=True):
@@ -123,8 +124,8 @@ def _mark(job: Job, result: Result, grade: Grade | None) -> Mark:
         reading=grade.reading if grade else None,
         failed=result.failed,
         cost_usd=result.cost_usd,
-        reasoning_tokens=_total([call.reasoning_tokens for call in calls]),
-        output_tokens=_total([call.output_tokens for call in calls]),
+        reasoning_tokens=total([call.reasoning_tokens for call in calls]),
+        output_tokens=total([call.output_tokens for call in calls]),
         estimated=any("estimated" in (call.usage_source, call.reasoning_source) for call in calls),
         duration_s=result.duration_s,
         time_to_visible_s=result.time_to_visible_s,
@@ -132,5 +133,7 @@ def _mark(job: Job, result: Result, grade: Grade | None) -> Mark:
     )
 
 
-def _total(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(count or 0 for count in counts)
+def total(figures: Sequence[N | None]) -> N | None:
+    """Unknown if any of them is."""
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if len(known) == len(figures) else None

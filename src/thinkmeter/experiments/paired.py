@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,11 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from thinkmeter.display import units
-from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table
 from thinkmeter.display.units import plural
 from thinkmeter.errors import InputError
 from thinkmeter.experiments import stats
-from thinkmeter.experiments.account_view import SIMULATED, excerpt
 from thinkmeter.experiments.bands import score
 from thinkmeter.experiments.marking import Mark
 from thinkmeter.experiments.report import Tried
@@ -25,7 +23,6 @@ from thinkmeter.experiments.sweeping import SAVED, Saved
 
 ALPHAS = {"overall": 0.025, "bands": 0.015, "others": 0.01}  # the risk of any false alarm is 5% in all
 ACCURACY = "accuracy"
-LISTED_CASES = 20
 Runs = dict[str, list[Mark]]  # by case
 
 
@@ -93,28 +90,6 @@ def compare(before: str | os.PathLike[str], after: str | os.PathLike[str]) -> Co
         _judge([change for change in changes if _family(change) == family], alpha)
     regression = any(change.verdict == "worse" for change in changes)
     return Comparison(regression, old.report.simulated or new.report.simulated, pairs, list(_notes(old, new, pairs)))
-
-
-def as_json(comparison: Comparison) -> dict[str, Any]:
-    return dict(msgspec.to_builtins(comparison))
-
-
-def blocks(comparison: Comparison) -> list[Block]:
-    shown: list[Block] = [SIMULATED] * comparison.simulated
-    if comparison.regression:
-        shown.append(Callout("Worse", "A regression: a change for the worse that is beyond chance.", tone="bad"))
-    else:
-        evidence = "A loss within the interval of the difference is not ruled out."
-        shown.append(Callout("OK", "No regression beyond chance.", evidence, tone="good"))
-    shown += [Paragraph(note, quiet=True) for note in comparison.notes]
-    for pair in comparison.pairs:
-        shown.append(Heading(pair.before if pair.before == pair.after else f"{pair.before} to {pair.after}"))
-        columns = ["Figure", "Cases", "Before", "After", "Points, 95% interval", "Verdict"]
-        shown.append(Table(columns, [_row(change) for change in pair.changes]))
-        for title, ids in (("Right to wrong", pair.right_to_wrong), ("Wrong to right", pair.wrong_to_right)):
-            listed = ", ".join(excerpt(name, 40) for name in ids[:LISTED_CASES]) + ", ..." * (len(ids) > LISTED_CASES)
-            shown += [Paragraph(f"{title} ({len(ids):,}): {listed}")] * bool(ids)
-    return shown
 
 
 def _read(path: Path) -> Saved:
@@ -205,11 +180,3 @@ def _notes(old: Saved, new: Saved, pairs: list[Pair]) -> Iterator[str]:
         paired = {getattr(pair, side) for pair in pairs}
         if others := [setting.name for setting in saved.report.settings if setting.name not in paired]:
             yield f"Not compared, for want of a counterpart with results ({side}): {', '.join(others)}."
-
-
-def _row(change: Change) -> list[str]:
-    figure = FIGURES[change.figure]
-    interval = " to ".join(f"{end * 100:+.1f}" for end in change.interval or ())
-    name = f"{figure.label}, {change.band}" if change.band else figure.label
-    verdict = "" if change.verdict == "same" else change.verdict
-    return [name, f"{change.cases:,}", figure.format(change.before), figure.format(change.after), interval, verdict]

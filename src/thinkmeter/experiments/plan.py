@@ -7,13 +7,13 @@ import msgspec
 from msgspec import Struct
 
 from thinkmeter.errors import InputError
-from thinkmeter.experiments import figures
+from thinkmeter.experiments import bands
 from thinkmeter.experiments.account import Account
 from thinkmeter.experiments.bands import Row, Stratum, scored_rows
 from thinkmeter.experiments.cases import Case, fingerprint
 from thinkmeter.experiments.grid import Cell, grid
 from thinkmeter.experiments.marking import Mark
-from thinkmeter.experiments.runner import check_size, jobs_for
+from thinkmeter.experiments.runner import check_size
 from thinkmeter.experiments.screening import MAX_RUNS, limits_for
 from thinkmeter.experiments.session import Session, within
 from thinkmeter.experiments.store import VERSION
@@ -49,21 +49,19 @@ def plan(session: Session, runs: Sequence[int], pilot_items: int = PILOT_ITEMS, 
     within("pilot", pilot_items, 1, MAX_PILOT_ITEMS)
     within("pilot-runs", pilot_runs, 2, MAX_RUNS)
     limits = limits_for(session, runs)
-    by_case = zip(*(jobs_for(subject, session.cases) for subject in session.subjects), strict=True)
-    jobs_of = dict(zip((case.id for case in session.cases), by_case, strict=True))
+    jobs_of = {jobs[0].case.id: jobs for jobs in session.jobs(session.cases)}
     sample = [jobs_of[case.id] for case in _in_proportion(session.cases)[:pilot_items]]
     check_size(len(sample) * 2 * pilot_runs)
     marks: list[Mark] = []
     with session.opened() as (runner, store):
         asked = [(job, run) for jobs in sample for run in range(pilot_runs) for job in jobs]
         units = [partial(session.marker.mark, runner, *at, marks.append) for at in asked]
-        runner.complete(units, session.live, session.marker.judge)
-        runner.account.insist_on_answers()
+        session.complete(runner, units)
         names = [subject.name for subject in session.subjects]
         rows = [row for row in scored_rows(session.cases, marks) if len(row.marks) == 2]
         made = Plan(
             simulated=session.simulated,
-            model_labelled=session.marker.judge is not None,
+            model_labelled=session.model_labelled,
             items=len(session.cases),
             pilot_items=len(rows),
             pilot_runs=pilot_runs,
@@ -85,10 +83,10 @@ def _in_proportion(items: Sequence[Case]) -> list[Case]:
 
 
 def _measured(rows: Sequence[Row], model: str) -> Measured:
-    marks = figures.weighed([Stratum(model, 1.0, list(rows))], model)
+    marks = bands.weighed([Stratum(model, 1.0, list(rows))], model)
     return Measured(
         model,
-        figures.mean(marks, lambda mark: mark.right) or 0.0,
-        figures.mean(marks, lambda mark: mark.reasoning_tokens),
-        figures.mean(marks, lambda mark: mark.cost_usd),
+        bands.mean(marks, lambda mark: mark.right) or 0.0,
+        bands.mean(marks, lambda mark: mark.reasoning_tokens),
+        bands.mean(marks, lambda mark: mark.cost_usd),
     )

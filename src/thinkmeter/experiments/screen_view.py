@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from thinkmeter.display import page, units
-from thinkmeter.display.blocks import Block, Heading, Paragraph, Table, Tile, Tiles
+from thinkmeter.display.blocks import Block, Heading, Paragraph, Table, Tile, Tiles, and_more
 from thinkmeter.display.units import plural
 from thinkmeter.experiments import account_view
 from thinkmeter.experiments.grid import Cell
@@ -64,8 +64,7 @@ def _screen(report: ScreenReport, on_page: bool) -> Iterator[Block]:
         yield Heading("Kept, with passes of runs")
         rows = [[item.id, item.band or "", *(f"{t.passes} of {t.runs}" for t in item.tallies)] for item in shown]
         yield Table(["Item", "Band", *(stage.model for stage in report.stages)], rows, text_columns=2)
-        if len(kept) > len(shown):
-            yield Paragraph(f"And {len(kept) - len(shown):,} more, in screen.json.", quiet=True)
+        yield from and_more(len(kept) - len(shown), "screen.json")
 
 
 def _plan(plan: Plan) -> Iterator[Block]:

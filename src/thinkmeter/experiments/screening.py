@@ -12,8 +12,8 @@ from thinkmeter.errors import InputError
 from thinkmeter.experiments import luck
 from thinkmeter.experiments.account import Account
 from thinkmeter.experiments.cases import Case
-from thinkmeter.experiments.marking import Mark, Marker
-from thinkmeter.experiments.runner import Job, Runner, check_size, jobs_for
+from thinkmeter.experiments.marking import Mark, Marker, total
+from thinkmeter.experiments.runner import Job, Runner, check_size
 from thinkmeter.experiments.session import Session, within
 from thinkmeter.experiments.store import VERSION
 
@@ -30,7 +30,7 @@ class Tally(Struct):
     def add(self, mark: Mark) -> None:
         self.runs += 1
         self.passes += bool(mark.right)
-        self.cost_usd = _sum([self.cost_usd, mark.cost_usd])
+        self.cost_usd = total([self.cost_usd, mark.cost_usd])
 
 
 class Item(Struct):
@@ -81,11 +81,10 @@ def screen(session: Session, runs: Sequence[int]) -> ScreenReport:
     limits = limits_for(session, runs)
     check_size(len(session.cases) * sum(limits))
     items = [Item(case.id, case.band, case.options) for case in session.cases]
-    jobs = zip(*(jobs_for(subject, session.cases) for subject in session.subjects), strict=True)
+    jobs = session.jobs(session.cases)
     with session.opened() as (runner, store):
         units = [partial(_decide, runner, session.marker, limits, *pair) for pair in zip(items, jobs, strict=True)]
-        runner.complete(units, session.live, session.marker.judge)
-        runner.account.insist_on_answers()
+        session.complete(runner, units)
         report = _report(session, limits, items, runner.account)
         store.replace(SAVED, msgspec.json.encode(report))
     return report
@@ -123,14 +122,14 @@ def _report(session: Session, limits: list[int], items: list[Item], account: Acc
     for subject, limit in zip(session.subjects, limits, strict=True):
         tallies = [tally for item in items for tally in item.tallies if tally.model == subject.name and tally.runs]
         solved = sum(item.solved_by == subject.name for item in items)
-        runs, cost = sum(tally.runs for tally in tallies), _sum([tally.cost_usd for tally in tallies])
+        runs, cost = sum(tally.runs for tally in tallies), total([tally.cost_usd for tally in tallies])
         stages.append(Stage(subject.name, limit, len(tallies), solved, runs, cost))
     decided = [item for item in items if item.verdict != "undecided"]
-    cost = _sum([tally.cost_usd for item in decided for tally in item.tallies])
+    cost = total([tally.cost_usd for item in decided for tally in item.tallies])
     return ScreenReport(
         simulated=session.simulated,
         grader=session.marker.name,
-        model_labelled=session.marker.judge is not None,
+        model_labelled=session.model_labelled,
         solved=sum(item.verdict == "solved" for item in items),
         kept=sum(item.verdict == "kept" for item in items),
         undecided=len(items) - len(decided),
@@ -154,7 +153,3 @@ def _floors(cases: Sequence[Case], limits: list[int]) -> list[Floor]:
         )
         for options in sorted(counts, key=luck.guess_rate)
     ]
-
-
-def _sum(costs: Sequence[float | None]) -> float | None:
-    return None if None in costs else sum(cost or 0.0 for cost in costs)

@@ -1,7 +1,7 @@
 """What a sweep and a screen both do before and after their calls."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from thinkmeter.errors import InputError
 from thinkmeter.experiments.cases import Case
 from thinkmeter.experiments.marking import Marker
 from thinkmeter.experiments.progress import Progress
-from thinkmeter.experiments.runner import Runner
+from thinkmeter.experiments.runner import Job, Runner, jobs_for
 from thinkmeter.experiments.store import Store
 from thinkmeter.experiments.subject import Subject
 
@@ -33,8 +33,16 @@ class Session:
         return any(subject.simulated for subject in (*self.subjects, self.marker.judge) if subject)
 
     @property
-    def live(self) -> Sequence[Subject]:
-        return () if self.stored_only else self.subjects
+    def model_labelled(self) -> bool:
+        return self.marker.judge is not None
+
+    def jobs(self, cases: Sequence[Case]) -> list[tuple[Job, ...]]:
+        """For each case, its job with each subject."""
+        return list(zip(*(jobs_for(subject, cases) for subject in self.subjects), strict=True))
+
+    def complete(self, runner: Runner, units: Sequence[Callable[[], object]]) -> None:
+        runner.complete(units, () if self.stored_only else self.subjects, self.marker.judge)
+        runner.account.insist_on_answers()
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Runner, Store]]:

@@ -56,7 +56,7 @@ def _band(name: str, weight: float, strata: Sequence[Stratum], tried: Mapping[st
 
     cases = sum(len(stratum.rows) for stratum in strata)
     ladder = [
-        figures.figures(figures.weighed(strata, setting), draws_at(1)[:, column], goals.miss_cost_usd)
+        figures.figures(bands.weighed(strata, setting), draws_at(1)[:, column], goals.miss_cost_usd)
         for column, setting in enumerate(names)
     ]
     return Band(

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from thinkmeter.display import charts, page, units
-from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table, Tile, Tiles
+from thinkmeter.display.blocks import Block, Callout, Heading, Paragraph, Table, Tile, Tiles, and_more
 from thinkmeter.display.charts import Axis, Point
-from thinkmeter.display.units import plural
+from thinkmeter.display.units import excerpt, plural
 from thinkmeter.experiments import account_view
-from thinkmeter.experiments.account_view import excerpt
 from thinkmeter.experiments.report import Band, Figures, Flip, Recommendation, SweepReport
 from thinkmeter.experiments.summary import at
 
@@ -163,8 +162,7 @@ def _flips(title: str, flips: Sequence[Flip], names: dict[str, str], on_page: bo
     ]
     columns = ["Case", *(["Prompt"] if on_page else []), "Expected", "Cheaper", "Dearer"]
     yield Table(columns, rows, text_columns=len(columns))
-    if len(flips) > len(shown):
-        yield Paragraph(f"And {len(flips) - len(shown):,} more, in sweep.json.", quiet=True)
+    yield from and_more(len(flips) - len(shown), "sweep.json")
 
 
 def _advice(report: SweepReport, blend: Band) -> Iterator[Block]:

@@ -17,7 +17,7 @@ from thinkmeter.experiments.marking import Mark, Marker
 from thinkmeter.experiments.own import Function, OwnFunction, event_loop
 from thinkmeter.experiments.progress import Progress
 from thinkmeter.experiments.report import Goals, SweepReport, Tried
-from thinkmeter.experiments.runner import check_size, jobs_for
+from thinkmeter.experiments.runner import check_size
 from thinkmeter.experiments.session import Session, within
 from thinkmeter.experiments.store import VERSION
 from thinkmeter.experiments.subject import Subject
@@ -99,14 +99,12 @@ def run(session: Session, repeats: int, goals: Goals, holdout: float = 0.0, held
 
     # Each case goes through every setting before the next begins, and every case once before any is repeated. The
     # cases are shuffled, so that a run cut short has a fair sample of a file that is sorted by band.
-    by_case = zip(*(jobs_for(subject, cases) for subject in session.subjects), strict=True)
-    shuffled = sorted(by_case, key=lambda jobs: fingerprint("order", jobs[0].case.id))
+    shuffled = sorted(session.jobs(cases), key=lambda jobs: fingerprint("order", jobs[0].case.id))
     plan = [(job, repeat) for repeat in range(repeats) for jobs in shuffled for job in jobs]
     kept: dict[int, Mark] = {}
     with session.opened() as (runner, store):
         units = [partial(session.marker.mark, runner, *at, partial(kept.__setitem__, n)) for n, at in enumerate(plan)]
-        runner.complete(units, session.live, session.marker.judge)
-        runner.account.insist_on_answers()
+        session.complete(runner, units)
         marks = [kept[number] for number in sorted(kept)]
         if marks and not runner.account.calls:
             session.progress.say("No call was metered, so costs are unknown: wrap the function's clients.")
@@ -114,7 +112,7 @@ def run(session: Session, repeats: int, goals: Goals, holdout: float = 0.0, held
         outline = SweepReport(
             simulated=session.simulated,
             grader=session.marker.name,
-            model_labelled=session.marker.judge is not None,
+            model_labelled=session.model_labelled,
             repeats=repeats,
             cases=len(cases),
             unscored_cases=0,

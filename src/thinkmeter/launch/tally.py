@@ -8,6 +8,7 @@ from thinkmeter.call import Call
 from thinkmeter.launch.relay import Called, Event, Fault, Started, Unable, Unmetered
 
 REMEMBERED_IDS = 100_000
+WASTE_IN_WORDS = {"interrupted": "left early", "truncated": "cut off", "empty": "with no answer"}
 
 
 @dataclass
@@ -118,8 +119,8 @@ class Tally:
             sums.add(call)
         if call.error:
             self.errors[call.error] += 1
-        if call.wasted:
-            self.wasted["left early" if call.interrupted else "cut off" if call.truncated else "with no answer"] += 1
+        if call.waste:
+            self.wasted[WASTE_IN_WORDS[call.waste]] += 1
 
 
 def dearest_first(groups: dict[Any, Sums]) -> list[tuple[Any, Sums]]:

@@ -150,8 +150,7 @@ def count_call(call: Call, counters: Counters) -> None:
             counters[REASONING_COST.series] += call.reasoning_cost_usd
         if call.usage_source == "estimated":
             counters[ESTIMATED_COST.series] += cost
-        if ending != "ok" and call.wasted:
-            reason = "interrupted" if call.interrupted else "truncated" if call.truncated else "empty"
+        if ending != "ok" and (reason := call.waste):
             counters[WASTED_COST.by[reason]] += cost
         if call.cost_parts is not None and (saving := call.cost_parts.cache_saving):
             counters[CACHE_EFFECT.by["saved" if saving > 0 else "lost"]] += abs(saving)
