@@ -118,15 +118,26 @@ def estimated_claude() -> Row:
     )
 
 
+def gemini(response: dict[str, Any]) -> Callable[[], genai.Client]:
+    http = httpx2.Client(transport=transport(httpx2, [json.dumps(response).encode()]))
+    return lambda: genai.Client(api_key="key", http_options={"httpx_client": http})
+
+
 def gemini_image() -> Row:
     candidate = {"content": {"parts": [{"inlineData": {"mimeType": "image/png", "data": "QUJD" * 500_000}}]}}
     usage = {"promptTokenCount": 9, "candidatesTokenCount": 1290}
-    body = [json.dumps({"candidates": [candidate | {"finishReason": "STOP"}], "usageMetadata": usage}).encode()]
     return (
-        lambda: genai.Client(
-            api_key="key", http_options={"httpx_client": httpx2.Client(transport=transport(httpx2, body))}
-        ),
+        gemini({"candidates": [candidate | {"finishReason": "STOP"}], "usageMetadata": usage}),
         lambda client: client.models.generate_content(model="gemini-2.5-flash-image", contents="A cat"),
+    )
+
+
+def interaction(prompt: str) -> Row:
+    steps = [{"type": "model_output", "content": [{"type": "text", "text": WORDS}]}]
+    usage = {"total_input_tokens": len(prompt) // 3, "total_output_tokens": 20}
+    return (
+        gemini({"id": "1", "model": "gemini-2.5-pro", "status": "completed", "steps": steps, "usage": usage}),
+        lambda client: client.interactions.create(model="gemini-2.5-pro", input=prompt),
     )
 
 
@@ -148,6 +159,7 @@ def rows() -> Iterator[tuple[str, Row]]:
     yield "Whole response", chat()
     yield "Prompt of 100 kB", chat(content=WORDS * 1250)
     yield "Prompt of 1 MB", chat(content=WORDS * 12_500)
+    yield "Prompt of 1 MB, Gemini interactions", interaction(WORDS * 12_500)
     yield "Base64 image of 2 MB in the request", chat(content=image)
     yield "Base64 image of 2 MB in a Gemini response", gemini_image()
     yield "Claude, thinking estimated", estimated_claude()

@@ -14,9 +14,10 @@ from pathlib import Path
 
 import thinkmeter
 from thinkmeter.demo.vendor import Reply, Vendor
-from thinkmeter.experiments import Goals, cases, specs, sweeping
+from thinkmeter.experiments import Goals, cases, specs
 from thinkmeter.experiments.marking import Marker
 from thinkmeter.experiments.session import Session
+from thinkmeter.experiments.sweeps import sweeping
 
 REPEATS = 3
 VENDOR = Vendor(lambda request: Reply(str(len(request.prompt) % 2), reasoning_tokens=100 * len(request.effort)))

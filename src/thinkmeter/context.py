@@ -13,8 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from thinkmeter import clock, meter, settings
-from thinkmeter.blocks import Block
 from thinkmeter.call import Call, Outcome
+from thinkmeter.scoping import ContextBlock
 
 MAX_REMEMBERED_TASKS = 10_000
 
@@ -32,7 +32,7 @@ scope: ContextVar[Scope] = ContextVar("thinkmeter.scope", default=Scope())  # no
 _recent: OrderedDict[str, tuple[str | None, bool | None]] = OrderedDict()  # task id: its name, and its last verdict
 
 
-class Task(Block[Scope]):
+class Task(ContextBlock[Scope]):
     """One piece of work, however many calls it takes."""
 
     variable = scope
@@ -66,7 +66,7 @@ class Task(Block[Scope]):
             self.outcome(accepted=False)
 
 
-class Step(Block[Scope]):
+class Step(ContextBlock[Scope]):
     """A named part of a task."""
 
     variable = scope

@@ -12,7 +12,7 @@ import thinkmeter
 from tests.analysis.logs import command, write
 from tests.analysis.test_comparing import traffic
 from thinkmeter.analysis import report
-from thinkmeter.analysis.measures import MEASURES
+from thinkmeter.analysis.comparisons.measures import MEASURES
 from thinkmeter.demo.vendor import Reply, Vendor
 
 DOCS = Path(__file__).parents[2] / "docs"

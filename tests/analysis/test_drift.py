@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from thinkmeter.analysis import drift, intervals
+from thinkmeter.analysis import intervals
+from thinkmeter.analysis.comparisons import drift
+from thinkmeter.analysis.comparisons.measures import MEASURES
 from thinkmeter.analysis.intervals import Spread, Sums
-from thinkmeter.analysis.measures import MEASURES
 
 TRIALS = 200
 

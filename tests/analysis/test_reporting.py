@@ -5,7 +5,8 @@ import pytest
 from pytest import approx
 
 from tests.analysis.logs import call, outcome, tokens, write
-from thinkmeter.analysis import report, reporting
+from thinkmeter.analysis import report
+from thinkmeter.analysis.reports import reporting
 from thinkmeter.call import Call
 from thinkmeter.errors import InputError
 from thinkmeter.sinks.log import CallLog

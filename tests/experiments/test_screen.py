@@ -6,10 +6,11 @@ from collections import Counter
 import pytest
 
 from tests.experiments.conftest import reply
-from thinkmeter.experiments import cases, grid, luck, screening
+from thinkmeter.experiments import cases
 from thinkmeter.experiments.bands import Row
 from thinkmeter.experiments.marking import Mark, Marker
 from thinkmeter.experiments.own import OwnFunction
+from thinkmeter.experiments.screens import grid, luck, screening
 from thinkmeter.experiments.session import Session
 
 MODELS = ("--model", "openai:m-cheap", "--model", "openai:m-frontier=high")

@@ -32,7 +32,7 @@ def figures(call):
 
 @every_format
 @reusing_fixtures
-@given(data=st.data(), batch=st.sampled_from([1, 64, 1 << 14]), line_end=st.sampled_from([b"\n", b"\r\n"]))
+@given(data=st.data(), batch=st.sampled_from([1, 64, 1 << 15]), line_end=st.sampled_from([b"\n", b"\r\n"]))
 def test_splitting_the_bytes_anywhere_changes_no_figure(name, data, batch, line_end, measure, monkeypatch):
     status, headers, pieces = answer_for(PATHS[name])
     body = b"".join(pieces) if name == "bedrock-stream" else b"".join(pieces).replace(b"\n", line_end)
@@ -59,6 +59,18 @@ def test_the_first_thinking_token_is_told_from_the_first_visible_one(name, use_a
 def test_an_event_arrives_when_its_last_byte_does(measure, at):
     role, thinking, answer, *rest = map(bodies.sse, bodies.chat().events)
     script = [at(1), role + thinking[:9], at(2), thinking[9:] + answer[:-9], at(3), answer[-9:], at(4), *rest]
+    call = measure("chat-stream", script)
+    assert (call.ttft_s, call.time_to_visible_s) == (2, 3)
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("size", [1, 7, 300])
+def test_the_time_of_an_event_holds_for_any_line_end_and_any_reads(line_end, size, measure, at):
+    role, thinking, answer, *rest = (bodies.sse(event).replace(b"\n", line_end) for event in bodies.chat().events)
+    stretches = [b": ping" + line_end * 2 + role, thinking * 3, answer, b"".join(rest)]
+    script = []
+    for second, stretch in enumerate(stretches, start=1):
+        script += [at(second), *(stretch[start : start + size] for start in range(0, len(stretch), size))]
     call = measure("chat-stream", script)
     assert (call.ttft_s, call.time_to_visible_s) == (2, 3)
 

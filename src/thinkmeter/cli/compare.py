@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from thinkmeter.analysis import comparing
-from thinkmeter.analysis.compare_view import TERMINAL_ROWS
-from thinkmeter.analysis.drift import Drift
+from thinkmeter.analysis.comparisons import comparing
+from thinkmeter.analysis.comparisons.compare_view import TERMINAL_ROWS
+from thinkmeter.analysis.comparisons.drift import Drift
 from thinkmeter.cli import log_options, output
 from thinkmeter.display import page, spreadsheet, terminal
 from thinkmeter.errors import InputError
@@ -64,7 +64,10 @@ def _compare_logs(args: argparse.Namespace) -> int:
 
 
 def _compare_sweeps(args: argparse.Namespace) -> int:
-    from thinkmeter.experiments import paired, paired_view  # only these need the `sweep` extra
+    from thinkmeter.experiments.sweeps import (
+        paired,  # only these need the `sweep` extra
+        paired_view,  # only these need the `sweep` extra
+    )
 
     if given := [option for option in LOG_ONLY_OPTIONS if getattr(args, option)]:
         raise InputError(f"--{given[0].replace('_', '-')} applies to call logs, not to sweeps")

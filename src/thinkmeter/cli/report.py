@@ -2,8 +2,8 @@
 
 import argparse
 
-from thinkmeter.analysis import reporting
-from thinkmeter.analysis.report_view import TERMINAL_ROWS
+from thinkmeter.analysis.reports import reporting
+from thinkmeter.analysis.reports.report_view import TERMINAL_ROWS
 from thinkmeter.cli import log_options, output, values
 from thinkmeter.display import spreadsheet, terminal
 from thinkmeter.display.blocks import Heading, Paragraph

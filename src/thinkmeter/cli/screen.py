@@ -5,7 +5,7 @@ import sys
 from contextlib import redirect_stdout
 
 from thinkmeter.cli import experiment
-from thinkmeter.experiments import plan, screen_view, screening
+from thinkmeter.experiments.screens import plan, screen_view, screening
 from thinkmeter.experiments.vendors.portable import DEFAULT
 
 

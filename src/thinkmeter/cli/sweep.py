@@ -7,8 +7,9 @@ from contextlib import redirect_stdout
 
 from thinkmeter.cli import experiment, values
 from thinkmeter.errors import InputError
-from thinkmeter.experiments import specs, sweep_view, sweeping
-from thinkmeter.experiments.report import Goals
+from thinkmeter.experiments import specs
+from thinkmeter.experiments.sweeps import sweep_view, sweeping
+from thinkmeter.experiments.sweeps.report import Goals
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

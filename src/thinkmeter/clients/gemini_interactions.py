@@ -4,15 +4,13 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-import msgspec
-
 from thinkmeter import faults
 from thinkmeter.clients import httpx_response
 from thinkmeter.clients.hooks import Args, Kwargs, argument, hook, mark_of
 from thinkmeter.clients.providers import site_at
 from thinkmeter.clients.start import start_tap
 from thinkmeter.clients.tap import Tap, Untapped, unanswered
-from thinkmeter.wire.request import section
+from thinkmeter.wire.request import params_in
 
 MODULE = "google.genai._gaos.basesdk"
 
@@ -43,7 +41,7 @@ def _start(resource: Any, request: Any) -> Tap | None:
         url = request.url
         is_json = "json" in request.headers.get("content-type", "")
         body = getattr(request, "_content", b"") if is_json else b""
-        params = section(msgspec.json.decode(body)) if body else {}
+        params = params_in(body)
         tap = start_tap(
             client, tags, site_at(f"{url.scheme}://{url.netloc.decode()}"), request.method, url.path, params
         )

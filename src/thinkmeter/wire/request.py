@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
 Params = Mapping[str, Any]
 
+CONTENT = ("input", "system_instruction", "tools")
+
 _NOTHING: Params = {}
+_fields_of = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Request(Struct, gc=False):
@@ -35,6 +39,12 @@ def number(value: object) -> int | None:
 
 def section(value: object) -> Params:
     return value if value is not None and isinstance(value, dict) else _NOTHING
+
+
+def params_in(body: bytes) -> Params:
+    """The parameters of a request that is already JSON, less its content."""
+    fields = _fields_of(body) if body else {}
+    return {name: msgspec.json.decode(value) for name, value in fields.items() if name not in CONTENT}
 
 
 def model_in_path(path: str) -> str:

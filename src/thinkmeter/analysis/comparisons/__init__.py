@@ -1,0 +1,1 @@
+"""`compare`: what drifted between two logs."""

@@ -1,0 +1,1 @@
+"""From log files to tables of calls and verdicts in DuckDB."""

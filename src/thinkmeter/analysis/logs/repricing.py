@@ -1,0 +1,64 @@
+"""The same tokens under another price table, by the meter's own pricing."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import msgspec
+
+from thinkmeter.analysis.logs.columns import COST_PARTS
+from thinkmeter.analysis.logs.database import Database, Figures
+from thinkmeter.call import Usage
+from thinkmeter.pricing import Prices
+
+FIELDS = ("provider", "billing", "cost_source", "service_tier", "batch")
+ROWS_AT_ONCE = 10_000
+
+_decode_billing = msgspec.json.Decoder(list[Usage]).decode
+# A line that another program wrote may have only the totals.
+_BILLING = """CASE
+    WHEN json_array_length(billing) > 0 THEN billing
+    WHEN coalesce(input_tokens, output_tokens) IS NOT NULL THEN to_json([{
+        model: coalesce(model, ''), service_tier: service_tier, batch: batch,
+        input_tokens: coalesce(input_tokens, 0), cached_tokens: coalesce(cached_tokens, 0),
+        cache_write_tokens: coalesce(cache_write_tokens, 0), output_tokens: coalesce(output_tokens, 0),
+        reasoning_tokens: coalesce(reasoning_tokens, 0)
+    }]) END"""
+
+
+def reprice(db: Database, calls: str, prices: Prices) -> str:
+    """Takes a query for calls with their `line`, and returns one for the same calls at those prices."""
+    db.create("bills", {"line": "BIGINT", "usd": "DOUBLE", "parts": COST_PARTS}, _bills(db, calls, prices))
+    db.run(f"""
+        CREATE TABLE repriced AS
+        SELECT logged.* EXCLUDE (billing) REPLACE (
+            usd AS cost_usd,
+            parts AS cost_parts,
+            CASE WHEN parts IS NOT NULL THEN coalesce(parts.reasoning, 0) END AS reasoning_cost_usd
+        )
+        FROM ({calls}) AS logged LEFT JOIN bills USING (line)""")
+    return "FROM repriced"
+
+
+def _bills(db: Database, calls: str, prices: Prices) -> Iterator[Figures]:
+    now = datetime.now(UTC)
+    result = db.connection.execute(f"""
+        SELECT line, coalesce(provider, ''), request_model, started_at, {_BILLING},
+            CASE WHEN cost_source = 'vendor' THEN cost_usd END
+        FROM ({calls})""")
+    while rows := result.fetchmany(ROWS_AT_ONCE):
+        for line, provider, request_model, started_at, billing, vendor_cost in rows:
+            at = now if started_at is None else datetime.fromtimestamp(started_at / 1e6, UTC)
+            bill = prices.bill(provider, _usage(billing), at, vendor_cost, request_model)
+            yield {"line": line, "usd": bill.cost_usd, "parts": bill.parts}
+
+
+def _usage(billing: str | None) -> list[Usage]:
+    try:
+        return _decode_billing(billing or "[]")
+    except msgspec.ValidationError:
+        # Parquet gives every line every key, with null for those that it lacked.
+        lines = msgspec.json.decode(billing or "[]")
+        try:
+            return msgspec.convert([{k: v for k, v in line.items() if v is not None} for line in lines], list[Usage])
+        except (msgspec.ValidationError, AttributeError):
+            return []

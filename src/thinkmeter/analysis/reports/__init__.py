@@ -1,0 +1,1 @@
+"""`report`: where the money went."""

@@ -1,0 +1,1 @@
+"""`screen`: which items a model can answer beyond luck."""
