@@ -25,8 +25,13 @@ class Framing(NamedTuple):
 def _sse_end(buffer: bytes | bytearray, old: int) -> int:
     if buffer.endswith(b"\n\n"):
         return len(buffer)
-    found = [(buffer.rfind(mark, max(old - 2, 0)), len(mark)) for mark in (b"\n\n", b"\n\r\n", b"\r\r")]
-    return max((at + size for at, size in found if at >= 0), default=0)
+    end = 0
+    for blank_line in (b"\n\n", b"\n\r\n", b"\r\r"):
+        start = max(old - 2, end - 2, 0)
+        # One byte is found many times as fast as two, and a long event has no line end at all.
+        if buffer.find(blank_line[-1], start) >= 0 and (at := buffer.rfind(blank_line, start)) >= 0:
+            end = at + len(blank_line)
+    return end
 
 
 def _sse_payloads(block: bytes) -> list[bytes]:

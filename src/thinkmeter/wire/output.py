@@ -81,9 +81,10 @@ class Output(msgspec.Struct, eq=False, gc=False):
 
     def add_arguments(self, call: object, piece: str) -> None:
         """More of the JSON text of the arguments of the call with that key."""
-        if call not in self._arguments and len(self._arguments) >= MAX_OPEN_TOOL_CALLS:
-            self.end_arguments(next(iter(self._arguments)))
-        held = self._arguments.setdefault(call, bytearray())
+        if (held := self._arguments.get(call)) is None:
+            if len(self._arguments) >= MAX_OPEN_TOOL_CALLS:
+                self.end_arguments(next(iter(self._arguments)))
+            held = self._arguments[call] = bytearray()
         if len(held) <= MAX_ARGUMENT_BYTES:
             held += piece.encode(errors="replace")
         self._visible.append(piece)

@@ -30,15 +30,15 @@ class Request(Struct, gc=False):
 
 
 def text(value: object) -> str | None:
-    return value[:256] if value is not None and isinstance(value, str) else None  # an enum member gives its value
+    return value[:256] if isinstance(value, str) else None  # an enum member gives its value
 
 
 def number(value: object) -> int | None:
-    return value if type(value) is int and -(2**63) < value < 2**63 else None
+    return value if type(value) is int and abs(value) < 2**63 else None
 
 
 def section(value: object) -> Params:
-    return value if value is not None and isinstance(value, dict) else _NOTHING
+    return value if isinstance(value, dict) else _NOTHING
 
 
 def params_in(body: bytes) -> Params:
