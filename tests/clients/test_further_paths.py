@@ -126,6 +126,19 @@ def test_middleware_that_counts_tokens_first_adds_no_attempt(network, calls):
     assert [(call.input_tokens, call.attempts) for call in calls] == [(100, 1)]
 
 
+def test_a_failure_that_middleware_hides_is_still_a_failure(network, calls):
+    responses = []
+
+    def first_answer_again(request, call_next):
+        responses.append(call_next(request))
+        return responses[0]
+
+    network.answers(whole(bodies.messages().whole), (529, *whole({})[1:]))
+    client = thinkmeter.wrap(CLIENTS["anthropic"](middleware=[first_answer_again]))
+    assert client.messages.create(**CLAUDE) == client.messages.create(**CLAUDE)
+    assert [(call.error, call.output_tokens) for call in calls] == [(None, 50), ("http_529", None)]
+
+
 def test_async_gemini_on_aiohttp(calls):
     async def answer(request):
         sizes.append(len(await request.read()))

@@ -56,8 +56,10 @@ async def async_request(wrapped: Callable[..., Any], client: Any, args: Args, kw
 
 
 def listen(tap: Tap, response: Any, streamed: bool) -> None:
-    if getattr(response, "status_code", 500) < 300:  # an error may yet be retried
+    if (status := getattr(response, "status_code", 500)) < 300:
         httpx_response.listen(tap, response, streamed=streamed)
+    else:
+        tap.failed_status = status
 
 
 def _build_request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -40,6 +40,7 @@ class Tap(Struct, eq=False):
     flight: Flight
     reader: Reader[Any]
     answered: bool = False  # the request got the response that the caller will read
+    failed_status: int | None = None  # of the last attempt, which may yet be retried
     ended: bool = False
     _intake: Intake | None = None
     _token: "Token[Tap | None] | None" = None
@@ -52,6 +53,8 @@ class Tap(Struct, eq=False):
         _stop_sending(self._token)
         self._token = None  # it refers to the context, which an open stream must not keep alive
         if not self.answered:
+            if self.failed_status and error is None:  # middleware hid the failure
+                self.answer(self.failed_status)
             self.end(error)
 
     def attempt(self, body: bytes | Params) -> None:
