@@ -184,11 +184,10 @@ def microseconds(call: Callable[[Any], Any], client: Any, calls: int) -> float:
     return (time.process_time() - start) * 1e6 / calls
 
 
-def measure(row: Row, log: Path | None = None) -> tuple[float, float]:
+def measure(row: Row) -> tuple[float, float]:
     """The bare call's CPU and what the meter adds: medians over batches that take turns."""
     connect, call = row
     bare, metered = connect(), thinkmeter.wrap(connect())
-    thinkmeter.configure(log=log)
     call(bare), call(metered)
     batches_per_call = microseconds(call, bare, 1) / 1e6 / SECONDS_PER_BATCH
     calls, rounds = max(round(1 / batches_per_call), 1), ROUNDS if batches_per_call < 20 else 5
@@ -196,15 +195,35 @@ def measure(row: Row, log: Path | None = None) -> tuple[float, float]:
     return statistics.median(off for off, _ in pairs), statistics.median(on - off for off, on in pairs)
 
 
+def measure_log(log: Path) -> tuple[float, float]:
+    """What the meter adds to a whole response, and what the call log adds to that."""
+    connect, call = chat()
+    bare, metered = connect(), thinkmeter.wrap(connect())
+
+    def batch(client: Any, path: Path | None = None) -> float:
+        thinkmeter.configure(log=path)
+        call(client)
+        return microseconds(call, client, 32)
+
+    rounds = [(batch(bare), batch(metered), batch(metered, log)) for _ in range(3 * ROUNDS)]
+    thinkmeter.configure(log=None)
+    return statistics.median(on - off for off, on, _ in rounds), statistics.median(full - on for _, on, full in rounds)
+
+
 def main(words: list[str]) -> None:
+    def wanted(name: str) -> bool:
+        return not words or any(word.lower() in name.lower() for word in words)
+
     thinkmeter.configure(tracer_provider=TracerProvider())
     print("| Input | Bare call, µs | Added, µs | Added |\n|---|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        logged = ("Whole response, with the call log", chat(), Path(folder, "calls.jsonl"))
-        for name, row, log in [logged, *((name, row, None) for name, row in rows())]:
-            if not words or any(word.lower() in name.lower() for word in words):
-                bare, added = measure(row, log)
-                print(f"| {name} | {bare:,.0f} | {added:,.0f} | {added / bare:.0%} |", flush=True)
+    for name, row in rows():
+        if wanted(name):
+            bare, added = measure(row)
+            print(f"| {name} | {bare:,.0f} | {added:,.0f} | {added / bare:.0%} |", flush=True)
+    if wanted("The call log"):
+        with tempfile.TemporaryDirectory() as folder:
+            meter, log = measure_log(Path(folder, "calls.jsonl"))
+        print(f"\nThe call log adds {log:.0f} µs to the meter's {meter:.0f}: {log / meter:.0%}")
 
 
 if __name__ == "__main__":

@@ -8,13 +8,14 @@ Both are set beside prometheus_client's own counters and histograms holding the 
 import time
 import timeit
 from datetime import UTC, datetime
+from functools import cache, partial
 
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 
 from thinkmeter import Call, Cost
 from thinkmeter.sinks import metrics
-from thinkmeter.sinks.metric_sink import LabelSets, MetricSink
+from thinkmeter.sinks.metric_sink import LabelSets, MetricSink, WrittenRow
 from thinkmeter.sinks.prometheus import PrometheusSink
 
 CALL = Call(
@@ -50,19 +51,12 @@ class LibraryObjects(LabelSets):
             self.parents[metric] = kind(metric.name, metric.summary, labels, registry=registry, **options)
 
     def row(self, labels):
-        children = {}
+        @cache
+        def writer(series):
+            child = self.parents[series.metric].labels(**dict(labels + series.labels))
+            return partial(child.observe, exemplar={"trace_id": CALL.trace_id}) if series.metric.buckets else child.inc
 
-        def child(series):
-            return children.setdefault(series, self.parents[series.metric].labels(**dict(labels + series.labels)))
-
-        def record(counts, samples, call):
-            exemplar = {"trace_id": call.trace_id}
-            for series, value in counts:
-                (children.get(series) or child(series)).inc(value)
-            for series, value in samples:
-                (children.get(series) or child(series)).observe(value, exemplar)
-
-        return record
+        return WrittenRow(lambda series, value: writer(series)(value))
 
 
 def cpu_seconds(work, number):
