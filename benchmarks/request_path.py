@@ -6,6 +6,7 @@ Responses come from a mock transport. Spans go to an OpenTelemetry SDK, and Prom
 """
 
 import asyncio
+import gc
 import json
 import statistics
 import sys
@@ -190,8 +191,14 @@ def measure(row: Row) -> tuple[float, float]:
     bare, metered = connect(), thinkmeter.wrap(connect())
     call(bare), call(metered)
     batches_per_call = microseconds(call, bare, 1) / 1e6 / SECONDS_PER_BATCH
-    calls, rounds = max(round(1 / batches_per_call), 1), ROUNDS if batches_per_call < 20 else 5
-    pairs = [(microseconds(call, bare, calls), microseconds(call, metered, calls)) for _ in range(rounds)]
+    calls, is_long = max(round(1 / batches_per_call), 1), batches_per_call >= 20
+
+    def batch(client: Any) -> float:
+        if is_long:  # or one side may pay, in every round, for a full collection of the other's garbage
+            gc.collect()
+        return microseconds(call, client, calls)
+
+    pairs = [(batch(bare), batch(metered)) for _ in range(5 if is_long else ROUNDS)]
     return statistics.median(off for off, _ in pairs), statistics.median(on - off for off, on in pairs)
 
 
