@@ -1,6 +1,5 @@
 """Every example on the pages about the log, `report` and `compare` runs."""
 
-import re
 import shlex
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import pytest
 import thinkmeter
 from tests.analysis.logs import command, write
 from tests.analysis.test_comparing import traffic
+from tests.test_docs import blocks
 from thinkmeter.analysis import report
 from thinkmeter.analysis.comparisons.measures import MEASURES
 from thinkmeter.demo.vendor import Reply, Vendor
@@ -20,7 +20,7 @@ PAGES = ["call-log", "report", "compare", "guides/find-where-the-money-goes", "g
 
 
 def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / f"{page}.md").read_text(encoding="utf-8"), re.DOTALL)
+    return blocks(DOCS / f"{page}.md", language)
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,5 @@
 import copy
+from contextlib import contextmanager
 from datetime import UTC, datetime, time, timedelta, timezone
 from decimal import Decimal
 
@@ -115,30 +116,29 @@ def test_a_reseller_passes_on_the_batch_discount():
     assert PRICES.rates("azure.ai.openai", Usage("gpt-5", batch=True), NOW).input == 0.625
 
 
-def test_newer_data_takes_effect_at_once():
+@contextmanager
+def updated_data(name, prices):
+    """Price data in which OpenAI has only that model."""
     openai = copy.copy(PROVIDERS["openai"])
-    openai.models = [
-        types.ModelInfo("new-9", types.ClauseEquals("new-9"), prices=types.ModelPrice(input_mtok=Decimal(7)))
-    ]
-    assert PRICES.rates("openai", Usage("new-9"), NOW) is None
+    openai.models = [types.ModelInfo(name, types.ClauseEquals(name), prices=prices)]
     data_snapshot.set_custom_snapshot(data_snapshot.DataSnapshot([openai], from_auto_update=True))
     try:
-        assert PRICES.rates("openai", Usage("new-9"), NOW).input == 7
+        yield
     finally:
         data_snapshot.set_custom_snapshot(None)
+
+
+def test_newer_data_takes_effect_at_once():
+    assert PRICES.rates("openai", Usage("new-9"), NOW) is None
+    with updated_data("new-9", types.ModelPrice(input_mtok=Decimal(7))):
+        assert PRICES.rates("openai", Usage("new-9"), NOW).input == 7
 
 
 def test_off_peak_rates_begin_and_end_on_the_second():
     nepal = timezone(timedelta(hours=5, minutes=45))
     night = types.TimeOfDateConstraint(time(1, 7, tzinfo=nepal), time(6, 0, 20, tzinfo=nepal))
     dear, cheap = (types.ModelPrice(input_mtok=Decimal(rate)) for rate in (2, 1))
-    periods = [types.ConditionalPrice(prices=dear), types.ConditionalPrice(night, prices=cheap)]
-    openai = copy.copy(PROVIDERS["openai"])
-    openai.models = [types.ModelInfo("owl", types.ClauseEquals("owl"), prices=periods)]
-    data_snapshot.set_custom_snapshot(data_snapshot.DataSnapshot([openai], from_auto_update=True))
-    try:
+    with updated_data("owl", [types.ConditionalPrice(prices=dear), types.ConditionalPrice(night, prices=cheap)]):
         clocks = (time(1, 6, 59), time(1, 7), time(6, 0, 19), time(6, 0, 20))
         moments = [datetime.combine(NOW, clock, nepal) for clock in clocks]
         assert [PRICES.rates("openai", Usage("owl"), at).input for at in moments] == [2, 1, 1, 2]
-    finally:
-        data_snapshot.set_custom_snapshot(None)

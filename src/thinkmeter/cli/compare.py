@@ -64,10 +64,8 @@ def _compare_logs(args: argparse.Namespace) -> int:
 
 
 def _compare_sweeps(args: argparse.Namespace) -> int:
-    from thinkmeter.experiments.sweeps import (
-        paired,  # only these need the `sweep` extra
-        paired_view,  # only these need the `sweep` extra
-    )
+    # These need the `sweep` extra, which comparing logs does not.
+    from thinkmeter.experiments.sweeps import paired, paired_view
 
     if given := [option for option in LOG_ONLY_OPTIONS if getattr(args, option)]:
         raise InputError(f"--{given[0].replace('_', '-')} applies to call logs, not to sweeps")

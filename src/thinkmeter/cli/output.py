@@ -14,7 +14,7 @@ PAGE, SPREADSHEET = (".html", ".htm"), (".csv",)
 
 
 def print_json(figures: object) -> None:
-    print(json.dumps(msgspec.to_builtins(figures), indent=2), flush=True)
+    print(json.dumps(figures, indent=2, default=msgspec.to_builtins), flush=True)
 
 
 def check_file(path: Path, suffixes: Sequence[str], inputs: Sequence[str] = ()) -> None:

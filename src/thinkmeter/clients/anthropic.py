@@ -1,6 +1,7 @@
 """The anthropic SDK, with its clients for Bedrock, Vertex AI and the other clouds."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -16,9 +17,8 @@ holder = stainless.holder
 
 def install(module: ModuleType) -> None:
     stainless.install(module, stainless.request, stainless.async_request)
-    if hasattr(
-        getattr(module, "SyncAPIClient", None), "_attempt_request"
-    ):  # it sees each answer before middleware does
+    # Versions with middleware have this method, which sees each answer before middleware does.
+    if hasattr(getattr(module, "SyncAPIClient", None), "_attempt_request"):
         hook(module, "SyncAPIClient._attempt_request", _attempt)
         hook(module, "AsyncAPIClient._attempt_request", _async_attempt)
     else:
@@ -27,16 +27,12 @@ def install(module: ModuleType) -> None:
 
 
 def _attempt(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    if (tap := _own_tap(client, args, kwargs)) is None:
-        return _listen(client, wrapped(*args, **kwargs), kwargs)
-    with tap:
+    with _own_tap(client, args, kwargs) or nullcontext():
         return _listen(client, wrapped(*args, **kwargs), kwargs)
 
 
 async def _async_attempt(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
-    if (tap := _own_tap(client, args, kwargs)) is None:
-        return _listen(client, await wrapped(*args, **kwargs), kwargs)
-    with tap:
+    with _own_tap(client, args, kwargs) or nullcontext():
         return _listen(client, await wrapped(*args, **kwargs), kwargs)
 
 

@@ -81,7 +81,7 @@ class Intake(Struct, eq=False):
 
     def _read_payloads(self, payloads: list[bytes], time_of: Callable[[int], float | None]) -> None:
         if payloads and payloads[-1].startswith(framing.DONE):
-            self.reader.note_last_event()
+            self.reader.saw_last_event = True
             payloads.pop()
         self._read_events(self.reader.decoder.decode_all(payloads), time_of)
 

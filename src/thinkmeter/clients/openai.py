@@ -21,7 +21,7 @@ def install(module: ModuleType) -> None:
 def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
     tap = stainless.start(client, argument(args, kwargs, 1, "options"))
     with tap or Untapped():
-        if tap is None or not kwargs.get("stream") or (asking := _asking_for_usage(tap, args, kwargs)) is None:
+        if tap is None or (asking := _asking_for_usage(tap, args, kwargs)) is None:
             return wrapped(*args, **kwargs)
         try:
             return _without_usage_chunk(wrapped(*asking[0], **asking[1]))
@@ -36,7 +36,7 @@ def _request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwarg
 async def _async_request(wrapped: Callable[..., Any], client: Any, args: Args, kwargs: Kwargs) -> Any:
     tap = stainless.start(client, argument(args, kwargs, 1, "options"))
     with tap or Untapped():
-        if tap is None or not kwargs.get("stream") or (asking := _asking_for_usage(tap, args, kwargs)) is None:
+        if tap is None or (asking := _asking_for_usage(tap, args, kwargs)) is None:
             return await wrapped(*args, **kwargs)
         try:
             return _without_usage_chunk(await wrapped(*asking[0], **asking[1]))
@@ -50,7 +50,7 @@ async def _async_request(wrapped: Callable[..., Any], client: Any, args: Args, k
 
 def _asking_for_usage(tap: Tap, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
     try:
-        options = include_usage.asking(tap, argument(args, kwargs, 1, "options"))
+        options = kwargs.get("stream") and include_usage.asking(tap, argument(args, kwargs, 1, "options"))
     except Exception:
         faults.report("tap")
         return None

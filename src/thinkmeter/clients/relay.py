@@ -14,6 +14,7 @@ PARSED_SIZE = 256  # what an event that the SDK has parsed counts for
 
 def relay(items: Iterator[T], tap: Tap, intake: Intake) -> Generator[T, None, None]:
     # This runs between the SDK's work on one chunk and the next, so it only puts the item aside.
+    # `async_relay` repeats the loop: a shared function would add a tenth to what a stream costs.
     pieces, times, room = intake.pieces, intake.times, BATCH_BYTES
     try:
         for item in items:

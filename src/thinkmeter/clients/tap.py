@@ -143,8 +143,8 @@ def unanswered() -> Tap | None:
 
 def awaiting(client: object) -> Tap | None:
     """The same, if it is this client's."""
-    tap = _sending.get()
-    return tap if tap is not None and tap.client is client and not tap.answered else None
+    tap = unanswered()
+    return tap if tap is not None and tap.client is client else None
 
 
 def _stop_sending(token: "Token[Tap | None] | None") -> None:

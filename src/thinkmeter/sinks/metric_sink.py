@@ -91,8 +91,9 @@ class MetricSink:
 
     def outcome(self, outcome: Outcome) -> None:
         with LOCK:
+            row = self._row(metrics.OUTCOMES.labels, (outcome.task or "",))
             for series in metrics.verdicts(outcome):
-                self._row(metrics.OUTCOMES.labels, (outcome.task or "",)).add_one(series)
+                row.add_one(series)
 
     def task(self, name: str) -> None:
         self._count(metrics.TASKS, name)

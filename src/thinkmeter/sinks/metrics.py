@@ -129,8 +129,7 @@ _UNCACHED, _CACHED, _CACHE_WRITE, _REASONING, _VISIBLE = TOKENS.by.values()
 
 def count_call(call: Call, counters: Counters) -> None:
     """Add the call to each counter that it bears on. Zeros and unknowns are left out."""
-    ending = call.ending
-    counters[CALLS.by[ending]] += 1
+    counters[CALLS.by[call.ending]] += 1
     if call.uncached_tokens:
         counters[_UNCACHED] += call.uncached_tokens
     if call.cached_tokens:
@@ -150,7 +149,7 @@ def count_call(call: Call, counters: Counters) -> None:
             counters[REASONING_COST.series] += call.reasoning_cost_usd
         if call.usage_source == "estimated":
             counters[ESTIMATED_COST.series] += cost
-        if ending != "ok" and (reason := call.waste):
+        if reason := call.waste:
             counters[WASTED_COST.by[reason]] += cost
         if call.cost_parts is not None and (saving := call.cost_parts.cache_saving):
             counters[CACHE_EFFECT.by["saved" if saving > 0 else "lost"]] += abs(saving)

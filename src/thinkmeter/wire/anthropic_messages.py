@@ -114,10 +114,8 @@ class MessagesReader(Reader[Event]):
             self.fail(event.error)
         elif event.type == "content_block_stop":
             self.output.end_arguments(event.index)
-        elif event.type == "message_stop":
-            self.note_last_event()
-            self._read_message(event)
         else:
+            self.saw_last_event |= event.type == "message_stop"
             self._read_message(event)
 
     def usage(self, model: str) -> Usage | None:

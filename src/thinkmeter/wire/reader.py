@@ -28,8 +28,7 @@ class Reader(Struct, Generic[S], eq=False, gc=False):
     response_id: str | None = None
     service_tier: str | None = None
     finish_reasons: tuple[str, ...] = ()
-    saw_last_event: bool = False
-    finished: bool = False  # every choice has its finish reason or, as some servers give none, the last event came
+    saw_last_event: bool = False  # some servers end a stream with no finish reason
     truncated: bool = False
     at_cap: bool = False  # its output is exactly as long as it was allowed to be
     refused: bool = False
@@ -60,16 +59,15 @@ class Reader(Struct, Generic[S], eq=False, gc=False):
         """Work that was billed on top of `usage`."""
         return ()
 
+    @property
+    def finished(self) -> bool:
+        return self.saw_last_event or len(self.finish_reasons) >= self.request.choices
+
     def finish(self, reason: str, *, truncated: bool = False, refused: bool = False) -> None:
-        so_far, choices = len(self.finish_reasons), self.request.choices
-        if so_far < choices and so_far < MAX_FINISH_REASONS:  # gateways repeat the last one
+        if len(self.finish_reasons) < min(self.request.choices, MAX_FINISH_REASONS):  # gateways repeat the last one
             self.finish_reasons += (reason,)
-            self.finished |= so_far + 1 == choices
         self.truncated |= truncated
         self.refused |= refused
-
-    def note_last_event(self) -> None:
-        self.saw_last_event = self.finished = True
 
     def fail(self, failure: Failure | str | None) -> None:
         if not isinstance(failure, Failure):

@@ -63,7 +63,8 @@ def curves(ladder: Sequence[Figures], tried: Mapping[str, Tried]) -> list[list[i
 
 def notches(ladder: Sequence[Figures], tried: Mapping[str, Tried], draws: Floats) -> Iterator[Notch]:
     """From each setting to its model's next dearer one; between models, where each has only one."""
-    for lower, upper in itertools.chain(*map(itertools.pairwise, curves(ladder, tried) or [list(range(len(ladder)))])):
+    within_models = [step for curve in curves(ladder, tried) for step in itertools.pairwise(curve)]
+    for lower, upper in within_models or itertools.pairwise(range(len(ladder))):
         cheaper, dearer = ladder[lower], ladder[upper]
         gain = round((dearer.accuracy - cheaper.accuracy) * 1000, 6)
         before, after = cheaper.cost_per_1000_usd, dearer.cost_per_1000_usd
